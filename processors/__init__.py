@@ -1,0 +1,1 @@
+"""Event files to arrays: readers, observables and coffea processors."""

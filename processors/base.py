@@ -1,0 +1,32 @@
+"""What all of rarefind's coffea processors share."""
+
+from abc import abstractmethod
+
+import awkward as ak
+from coffea.processor import ProcessorABC
+
+from .lazy import partitionwise
+from .readers import read_events
+
+
+class RecordProcessor(ProcessorABC):
+    """A coffea processor that turns the common event records into one output row per event."""
+
+    @property
+    @abstractmethod
+    def parts(self) -> tuple[str, ...]:
+        """The parts of the records that :meth:`rows` uses."""
+
+    @abstractmethod
+    def rows(self, records: ak.Array) -> ak.Array:
+        """Return one row for each event of a chunk in memory."""
+
+    def process(self, events: ak.Array) -> dict[str, list[ak.Array]]:
+        """Return ``{dataset: [rows]}``, which coffea accumulates by joining the lists."""
+        rows = _rows(read_events(events, self.parts), self)
+        return {events.metadata.get("dataset", ""): [rows]}
+
+
+@partitionwise
+def _rows(records: ak.Array, processor: RecordProcessor) -> ak.Array:
+    return ak.to_packed(processor.rows(records))

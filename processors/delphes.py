@@ -1,0 +1,110 @@
+"""Reads Delphes trees into the columns of :mod:`.records`."""
+
+from collections.abc import Collection, Mapping
+
+import awkward as ak
+import numpy as np
+
+from . import delphes_constituents as constituents
+from .identity import hash_events
+from .jagged import as_lists, flat, offsets
+from .records import (
+    BOSON_IDS,
+    HARD_PARTON_STATUS,
+    PARTON_IDS,
+    TRUTH_IDS,
+    Columns,
+)
+
+TREE = "Delphes"
+MIN_TRUTH_PT = 5.0
+"""Softer mesons and taus are left out of the truth record, in GeV."""
+
+
+def _direction(collection: str, branch: str) -> dict[str, str]:
+    return {f"{collection}_{leaf.lower()}": f"{branch}.{leaf}" for leaf in ("PT", "Eta", "Phi")}
+
+
+_COPIED = {
+    "jets": _direction("jets", "Jet") | {"jets_mass": "Jet.Mass"},
+    "photons": _direction("photons", "Photon"),
+    "leptons": _direction("electrons", "Electron")
+    | _direction("muons", "Muon")
+    | {"electrons_charge": "Electron.Charge", "muons_charge": "Muon.Charge"},
+    "variations": {"variations_weight": "Weight.Weight"},
+    "truth": _direction("genjets", "GenJet"),
+}
+_PARTICLES = _direction("particles", "Particle") | {
+    "particles_pdg": "Particle.PID",
+    "particles_mass": "Particle.Mass",
+}
+_DERIVED_FROM = {
+    "event": ("Event.Number", "Event.Weight", "Jet.PT", "Jet.Eta", "Jet.Phi"),
+    "jets": ("Jet.BTag", "Jet.Constituents"),
+    "impact": constituents.IMPACT_BRANCHES,
+    "taus": ("Jet.TauTag",),
+    "met": ("MissingET.MET", "MissingET.Phi"),
+    "truth": (*_PARTICLES.values(), "Particle.Status", "Jet.Flavor"),
+}
+
+
+def required_branches(part: str) -> list[str]:
+    """Return the branches without which this part cannot be read."""
+    return [*_COPIED.get(part, {}).values(), *_DERIVED_FROM.get(part, ())]
+
+
+def optional_branches(part: str) -> list[str]:
+    """Return the branches that this part reads if the file has them and needs them."""
+    return constituents.BRANCHES if part == "jets" else []
+
+
+def read(branches: Mapping[str, ak.Array], parts: Collection[str]) -> Columns:
+    """Return the columns of these parts."""
+    columns = {
+        name: branches[branch] for part in parts for name, branch in _COPIED.get(part, {}).items()
+    }
+    if "event" in parts:
+        columns |= _identity_and_weight(branches)
+    if "jets" in parts:
+        columns["jets_btag"] = _lowest_bit(branches["Jet.BTag"])
+        columns |= constituents.read(branches, impact="impact" in parts)
+    if "taus" in parts:
+        columns["jets_tautag"] = _lowest_bit(branches["Jet.TauTag"])
+    if "met" in parts:
+        columns["met_pt"] = ak.ravel(branches["MissingET.MET"])
+        columns["met_phi"] = ak.ravel(branches["MissingET.Phi"])
+    if "truth" in parts:
+        columns["flavors_pdg"] = ak.values_astype(branches["Jet.Flavor"], np.int8)
+        columns |= _truth_particles(branches)
+    return columns
+
+
+def _identity_and_weight(branches: Mapping[str, ak.Array]) -> Columns:
+    number = ak.to_numpy(ak.ravel(branches["Event.Number"]))
+    identity = hash_events(number, branches["Jet.PT"], branches["Jet.Eta"], branches["Jet.Phi"])
+    weight = ak.values_astype(ak.ravel(branches["Event.Weight"]), np.float64)
+    return {"identity": ak.Array(identity), "weight": weight}
+
+
+def _lowest_bit(tags: ak.Array) -> ak.Array:
+    return as_lists((flat(tags) & 1).astype(np.int8), offsets(tags))
+
+
+def _truth_particles(branches: Mapping[str, ak.Array]) -> Columns:
+    """Keep each boson's last copy, the hard partons, and the listed mesons and taus."""
+    starts = offsets(branches["Particle.PID"])
+    kind = np.abs(flat(branches["Particle.PID"]))
+    boson = np.isin(kind, BOSON_IDS)
+    keep = np.isin(kind, TRUTH_IDS) & ~boson & (flat(branches["Particle.PT"]) > MIN_TRUTH_PT)
+    keep |= np.isin(kind, PARTON_IDS) & (flat(branches["Particle.Status"]) == HARD_PARTON_STATUS)
+
+    backwards = np.flatnonzero(boson)[::-1]
+    event = np.searchsorted(starts, backwards, side="right")
+    species = np.stack([event, flat(branches["Particle.PID"])[backwards]])
+    keep[backwards[np.unique(species, axis=1, return_index=True)[1]]] = True
+
+    kept = np.flatnonzero(keep)
+    return {
+        name: as_lists(flat(branches[branch])[kept], np.searchsorted(kept, starts))
+        for name, branch in _PARTICLES.items()
+    }

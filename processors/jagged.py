@@ -1,0 +1,36 @@
+"""Jagged awkward arrays as the flat numpy arrays that compiled kernels take."""
+
+from typing import Any
+
+import awkward as ak
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Vector = NDArray[Any]
+
+
+def flat(lists: ak.Array, dtype: DTypeLike | None = None) -> Vector:
+    """Return the items of all lists, joined."""
+    return np.ascontiguousarray(ak.to_numpy(ak.flatten(lists), allow_missing=False), dtype)
+
+
+def counts(lists: ak.Array) -> Vector:
+    """Return the length of each list."""
+    return np.asarray(ak.num(lists), dtype=np.int64)
+
+
+def offsets(lists: ak.Array) -> Vector:
+    """Return where each list starts in ``flat(lists)``, and where the last one ends."""
+    return offsets_from(counts(lists))
+
+
+def offsets_from(lengths: Vector) -> Vector:
+    """Return the offsets of lists with these lengths."""
+    return np.concatenate([np.zeros(1, np.int64), np.cumsum(lengths, dtype=np.int64)])
+
+
+def as_lists(items: Vector | ak.Array, list_offsets: Vector) -> ak.Array:
+    """Cut ``items`` into lists: the inverse of :func:`flat` and :func:`offsets`."""
+    return ak.Array(
+        ak.contents.ListOffsetArray(ak.index.Index64(list_offsets), ak.to_layout(items))
+    )

@@ -1,0 +1,74 @@
+"""The event records that every reader yields, whatever the file's format.
+
+A reader fills flat *columns* named ``collection_field``, which are also the branches of a skim.
+They come in *parts*, so that a processor reads only what it uses. docs/formats.md defines each.
+"""
+
+from collections.abc import Iterable
+
+import awkward as ak
+
+from .jagged import counts, flat
+
+Columns = dict[str, ak.Array]
+
+PARTS: dict[str, tuple[str, ...]] = {
+    "event": ("identity", "weight"),
+    "jets": (
+        *(f"jets_{field}" for field in ("pt", "eta", "phi", "mass", "btag", "size")),
+        *(f"constituents_{field}" for field in ("pt", "eta", "phi", "charge", "em_fraction")),
+    ),
+    "impact": tuple(f"constituents_{field}" for field in ("d0", "dz", "d0_error", "dz_error")),
+    "taus": ("jets_tautag",),
+    "photons": ("photons_pt", "photons_eta", "photons_phi"),
+    "leptons": tuple(
+        f"{kind}_{field}"
+        for kind in ("electrons", "muons")
+        for field in ("pt", "eta", "phi", "charge")
+    ),
+    "met": ("met_pt", "met_phi"),
+    "variations": ("variations_weight",),
+    "truth": (
+        *(f"particles_{field}" for field in ("pdg", "pt", "eta", "phi", "mass")),
+        *(f"genjets_{field}" for field in ("pt", "eta", "phi")),
+        "flavors_pdg",
+    ),
+}
+TRUTH_COLLECTIONS = ("particles", "genjets", "flavors")
+
+BOSON_IDS = (23, 24, 25)
+MESON_IDS = (333, 411, 421, 431, 443, 553, 100443)
+TRUTH_IDS = (*BOSON_IDS, 15, *MESON_IDS)
+"""The particles in the truth record, besides the partons that leave the hard process."""
+PARTON_IDS = (1, 2, 3, 4, 5, 21)
+HARD_PARTON_STATUS = 23
+
+
+def column_names(parts: Iterable[str]) -> list[str]:
+    """Return the columns that make up these parts."""
+    return [name for part in parts for name in PARTS[part]]
+
+
+def zip_collections(columns: Columns) -> Columns:
+    """Zip the columns of each collection into records; per-event numbers pass unchanged."""
+    collections: dict[str, Columns] = {}
+    for name, column in columns.items():
+        collection, _, field = name.partition("_")
+        collections.setdefault(collection, {})[field] = column
+    return {
+        name: fields[""] if "" in fields else ak.zip(fields) for name, fields in collections.items()
+    }
+
+
+def to_records(columns: Columns) -> ak.Array:
+    """Return a record per event, with constituents inside their jets and truth kept apart."""
+    event = zip_collections(columns)
+    if "jets" in event:
+        jets = event["jets"]
+        by_jet = ak.unflatten(ak.flatten(event.pop("constituents")), flat(jets["size"]))
+        fields = {name: jets[name] for name in jets.fields if name != "size"}
+        fields["constituents"] = ak.unflatten(by_jet, counts(jets))
+        event["jets"] = ak.zip(fields, depth_limit=2)
+    if truth := {name: event.pop(name) for name in TRUTH_COLLECTIONS if name in event}:
+        event["truth"] = ak.zip(truth, depth_limit=1)
+    return ak.zip(event, depth_limit=1)
