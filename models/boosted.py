@@ -1,0 +1,58 @@
+"""The XGBoost baseline, on the same features as the DNN."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xgboost
+
+from .examples import Examples, Inputs, Vector
+from .specs import Job
+
+_PATIENCE = 30
+
+
+def fit_trees(
+    job: Job, train: Sequence[Examples], validation: Sequence[Examples]
+) -> tuple[bytes, list[float], list[float]]:
+    """Return the trees up to the best round in XGBoost's format, and both losses by round."""
+    parameters = {
+        "objective": "binary:logistic",
+        "max_depth": 6,
+        "learning_rate": 0.05,
+        "subsample": 0.8,
+        "colsample_bytree": 0.8,
+        "min_child_weight": 5,
+        "seed": job.seed,
+        "nthread": job.training.threads,
+    }
+    matrix = _matrix(job, train)
+    losses: dict[str, dict[str, list[float]]] = {}
+    booster = xgboost.train(
+        parameters,
+        matrix,
+        job.training.trees,
+        evals=[(matrix, "train"), (_matrix(job, validation, binned_like=matrix), "validation")],
+        early_stopping_rounds=_PATIENCE,
+        evals_result=losses,  # type: ignore[arg-type]
+        verbose_eval=False,
+    )
+    trees = bytes(booster[: booster.best_iteration + 1].save_raw("ubj"))
+    return trees, losses["train"]["logloss"], losses["validation"]["logloss"]
+
+
+def tree_logits(trees: bytes, inputs: Inputs) -> Vector:
+    """Return the trees' logit for each example."""
+    booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(trees))
+    return np.ravel(booster.inplace_predict(inputs.features, predict_type="margin"))
+
+
+def _matrix(
+    job: Job, shards: Sequence[Examples], binned_like: xgboost.DMatrix | None = None
+) -> xgboost.DMatrix:
+    return xgboost.QuantileDMatrix(
+        np.concatenate([shard.features for shard in shards]),
+        np.concatenate([shard.target for shard in shards]),
+        weight=np.concatenate([shard.training_weight for shard in shards]),
+        ref=binned_like,
+        nthread=job.training.threads,
+    )

@@ -1,0 +1,52 @@
+"""A trained model: safetensors or XGBoost's own format, plus JSON. Loading one runs no code."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from scipy.special import expit
+
+from .examples import Inputs, Vector
+from .specs import Device, ModelSpec
+
+
+@dataclass(frozen=True)
+class Model:
+    """A spec, its weights, and the mean losses by epoch or boosting round."""
+
+    spec: ModelSpec
+    weights: bytes
+    train_loss: list[float]
+    validation_loss: list[float]
+
+    def score(self, inputs: Inputs, device: Device = "auto") -> Vector:
+        """Return a score between 0 and 1 for each example."""
+        # Imported here, so that reading a model's losses does not cost seconds.
+        from .boosted import tree_logits  # noqa: PLC0415
+        from .steps import network_logits  # noqa: PLC0415
+
+        if self.spec.kind == "bdt":
+            logits = tree_logits(self.weights, inputs)
+        else:
+            logits = network_logits(self.spec, self.weights, inputs, device)
+        return np.asarray(expit(logits.astype(np.float64)))
+
+    def save(self, folder: Path, name: str) -> None:
+        """Write ``name.json`` and the weights beside it."""
+        folder.mkdir(parents=True, exist_ok=True)
+        _weights_path(folder, name, self.spec).write_bytes(self.weights)
+        losses = {"train_loss": self.train_loss, "validation_loss": self.validation_loss}
+        (folder / f"{name}.json").write_text(json.dumps({"spec": self.spec.model_dump(), **losses}))
+
+    @classmethod
+    def load(cls, folder: Path, name: str) -> Self:
+        """Read what :meth:`save` wrote."""
+        stored = json.loads((folder / f"{name}.json").read_bytes())
+        spec = ModelSpec.model_validate(stored.pop("spec"))
+        return cls(spec, _weights_path(folder, name, spec).read_bytes(), **stored)
+
+
+def _weights_path(folder: Path, name: str, spec: ModelSpec) -> Path:
+    return folder / f"{name}.{'ubj' if spec.kind == 'bdt' else 'safetensors'}"

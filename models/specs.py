@@ -1,0 +1,49 @@
+"""What a model is and how it is trained. Importing this needs neither PyTorch nor XGBoost."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Kind = Literal["bdt", "dnn", "cnn", "combined"]
+Device = Literal["auto", "cpu", "cuda"]
+
+
+class _Spec(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
+    )
+
+
+class ModelSpec(_Spec):
+    """A model's architecture and inputs; stored as JSON beside its weights."""
+
+    format_version: Literal[1] = 1
+    kind: Kind
+    features: tuple[str, ...]
+    image_shape: tuple[int, int, int]
+
+
+class Training(_Spec):
+    """The training of the networks and of the boosted baseline."""
+
+    epochs: int = Field(default=40, gt=0)
+    """Passes over the training jets. The epoch with the least validation loss is kept."""
+    batch_size: int = Field(default=1024, gt=0)
+    """Jets per step."""
+    learning_rate: float = Field(default=0.01, gt=0)
+    """Adam's peak rate, reached after 5% of the steps and then annealed to zero."""
+    trees: int = Field(default=1000, gt=0)
+    """The most trees of the baseline, which stops when the validation loss does."""
+    threads: int = Field(default=1, gt=0)
+    """CPU threads for each model. The models train side by side, one on each worker."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """What stays the same through the training of one model."""
+
+    spec: ModelSpec
+    training: Training
+    seed: int = 0
+    device: Device = "auto"

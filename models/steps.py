@@ -1,0 +1,127 @@
+"""A worker's share of training and scoring a network. Weights come and go as safetensors bytes."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from .errors import TrainingError
+from .examples import Examples, Inputs, Vector
+from .networks import Tagger, build, initialise
+from .specs import Device, Job, ModelSpec
+
+_WARM_UP = 0.05
+# A larger batch of feature maps falls out of the CPU's cache; gradients add up over the pieces.
+_CPU_ROWS = 64
+_GPU_ROWS = 16384
+
+
+@dataclass(frozen=True)
+class State:
+    """A network's weights and its optimiser's moments."""
+
+    weights: bytes
+    moments: bytes = safetensors.torch.save({})
+
+
+def resolve_device(device: Device) -> torch.device:
+    """Return the device to use on this machine."""
+    if device == "cuda" and not torch.cuda.is_available():
+        raise TrainingError("The device is 'cuda', but PyTorch finds no GPU. Use --device cpu.")
+    return torch.device("cuda" if device != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def first_state(job: Job, sample: Inputs) -> State:
+    """Return seeded weights, with the input scaling fitted to the sample."""
+    torch.set_num_threads(job.training.threads)
+    network = build(job.spec)
+    initialise(network, sample, job.seed)
+    return State(_weights(network))
+
+
+def fit_shard(
+    job: Job, state: State, shard: Examples, visit: int, visits: int
+) -> tuple[State, float]:
+    """Return the state and the summed loss after the ``visit``-th of all passes over a shard."""
+    network = _restore(job.spec, state.weights, job.device, job.training.threads)
+    optimiser = _optimiser(network, state.moments)
+    device = next(network.parameters()).device
+    target = torch.tensor(shard.target, dtype=torch.float32, device=device)
+    weight = torch.tensor(shard.training_weight, device=device)
+    order = np.random.default_rng([job.seed, visit]).permutation(len(shard))
+    batches = _split(order, job.training.batch_size)
+    total = torch.zeros((), device=device)
+    for step, batch in enumerate(batches):
+        done = (visit + (step + 0.5) / len(batches)) / visits
+        optimiser.param_groups[0]["lr"] = job.training.learning_rate * _schedule(done)
+        optimiser.zero_grad()
+        for rows in _pieces(network, batch):
+            loss = binary_cross_entropy_with_logits(
+                network.logits(shard, rows), target[rows], weight[rows], reduction="sum"
+            )
+            torch.autograd.backward(loss / len(batch))
+            total += loss.detach()
+        optimiser.step()
+    return State(_weights(network), _moments(optimiser)), float(total)
+
+
+def network_logits(
+    spec: ModelSpec, weights: bytes, inputs: Inputs, device: Device, threads: int = 1
+) -> Vector:
+    """Return a network's logit for each example."""
+    network = _restore(spec, weights, device, threads).eval()
+    with torch.inference_mode():
+        logits = [network.logits(inputs, rows) for rows in _pieces(network, np.arange(len(inputs)))]
+    return torch.cat([torch.empty(0), *(each.cpu() for each in logits)]).numpy()
+
+
+def summed_loss(job: Job, weights: bytes, shard: Examples) -> float:
+    """Return the weighted cross-entropy of a shard."""
+    logits = network_logits(job.spec, weights, shard, job.device, job.training.threads)
+    return float(np.sum(shard.training_weight * (np.logaddexp(0, logits) - shard.target * logits)))
+
+
+def _schedule(done: float) -> float:
+    return min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
+
+
+def _split(rows: Vector, size: int) -> list[Vector]:
+    return np.array_split(rows, math.ceil(len(rows) / size)) if len(rows) else []
+
+
+def _pieces(network: Tagger, rows: Vector) -> list[Vector]:
+    cached = "images" in network.branches and not next(network.parameters()).is_cuda
+    return _split(rows, _CPU_ROWS if cached else _GPU_ROWS)
+
+
+def _restore(spec: ModelSpec, weights: bytes, device: Device, threads: int) -> Tagger:
+    # Sums depend on the number of threads, so it is a setting and not the executor's choice.
+    torch.set_num_threads(threads)
+    torch.backends.cudnn.deterministic = True
+    network = build(spec)
+    network.load_state_dict(safetensors.torch.load(weights))
+    return network.to(resolve_device(device))
+
+
+def _weights(network: Tagger) -> bytes:
+    return safetensors.torch.save({name: each.cpu() for name, each in network.state_dict().items()})
+
+
+def _optimiser(network: Tagger, moments: bytes) -> torch.optim.Adam:
+    optimiser = torch.optim.Adam(network.parameters(), fused=True)
+    stored = optimiser.state_dict()
+    for key, tensor in safetensors.torch.load(moments).items():
+        parameter, name = key.split("/")
+        stored["state"].setdefault(int(parameter), {})[name] = tensor
+    optimiser.load_state_dict(stored)
+    return optimiser
+
+
+def _moments(optimiser: torch.optim.Adam) -> bytes:
+    state = optimiser.state_dict()["state"]
+    return safetensors.torch.save(
+        {f"{index}/{name}": each.cpu() for index in state for name, each in state[index].items()}
+    )

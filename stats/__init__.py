@@ -1,0 +1,1 @@
+"""Histograms and samples to fits, limits and their statistical errors."""

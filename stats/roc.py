@@ -1,0 +1,109 @@
+"""ROC curves of weighted samples, and figures read from them with their statistical errors."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaincinv
+
+from .jackknife import GROUPS, Sums, Vector, jackknife, ratio, tally, total
+
+MIN_EFFECTIVE_EVENTS = 25
+"""A figure that rests on fewer background events is given as a bound."""
+_BOUND_CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The scores of a sample, with signed weights and jackknife groups in ``range(GROUPS)``."""
+
+    score: Vector
+    weight: Vector
+    group: Vector
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its standard error, or, without one, a 95% lower bound."""
+
+    value: float
+    error: float | None
+
+
+def area_under_curve(signal: Scored, background: Scored) -> float:
+    """Return the chance that signal outscores background, quickly and without an error."""
+    order = np.argsort(background.score)
+    below = np.concatenate([[0], np.cumsum(background.weight[order])])
+    places = (
+        np.searchsorted(background.score[order], signal.score, side) for side in ("left", "right")
+    )
+    beaten = sum(below[place] for place in places) / 2
+    return float(np.average(beaten, weights=signal.weight) / below[-1])
+
+
+class Roc:
+    """The efficiencies of all score cuts, for a signal and an equal mix of backgrounds."""
+
+    def __init__(self, signal: Scored, backgrounds: Sequence[Scored]) -> None:
+        samples = [signal, *backgrounds]
+        self._cuts = np.unique(np.concatenate([each.score for each in samples]))
+        self._by_group = {
+            "passing": np.stack([self._passing(each, each.weight) for each in samples], axis=1)
+        }
+        self.signal, self.background = _efficiencies(total(self._by_group))
+        """From the tightest cut, which nothing passes, to the loosest."""
+        variance = sum(
+            self._passing(each, (each.weight / each.weight.sum()) ** 2).sum(axis=0)
+            for each in backgrounds
+        ) / np.square(len(backgrounds))
+        self.effective_events = ratio(self.background**2, variance)
+        """``sum(w)^2 / sum(w^2)`` of the background that passes."""
+        self._event_share = max(
+            float(np.sum(each.weight**2) / each.weight.sum() ** 2) for each in backgrounds
+        ) / len(backgrounds)
+
+    def auc(self) -> Estimate:
+        """Return the area under the curve; ties count half."""
+        return self._estimate(lambda signal, background: np.trapezoid(signal, background))
+
+    def efficiency_at(self, rejection: float) -> Estimate:
+        """Return the signal efficiency where one in ``rejection`` of the background passes."""
+        if self.effective_events[_first(self.background, 1 / rejection)] < MIN_EFFECTIVE_EVENTS:
+            allowed = max(_first(self._background_bound(), 1 / rejection) - 1, 0)
+            return Estimate(float(self.signal[allowed]), None)
+        return self._estimate(lambda signal, background: _at(1 / rejection, background, signal))
+
+    def rejection_at(self, efficiency: float) -> Estimate:
+        """Return the inverse background efficiency at this signal efficiency."""
+        cut = _first(self.signal, efficiency)
+        if self.effective_events[cut] < MIN_EFFECTIVE_EVENTS:
+            return Estimate(max(1 / float(self._background_bound()[cut]), 1.0), None)
+        rate = self._estimate(lambda signal, background: _at(efficiency, signal, background))
+        return Estimate(1 / rate.value, (rate.error or 0) / rate.value**2)
+
+    def _passing(self, sample: Scored, weight: Vector) -> Vector:
+        rank = len(self._cuts) - np.searchsorted(self._cuts, sample.score)
+        return tally(weight, (sample.group, GROUPS), (rank, len(self._cuts) + 1)).cumsum(axis=1)
+
+    def _background_bound(self) -> Vector:
+        """Return the Poisson upper limit, as if all events weighed as the heaviest sample's."""
+        events = np.maximum(self.background, 0) / self._event_share
+        return np.asarray(gammaincinv(events + 1, _BOUND_CONFIDENCE) * self._event_share)
+
+    def _estimate(self, figure: Callable[[Vector, Vector], float]) -> Estimate:
+        value, error = jackknife(lambda sums: figure(*_efficiencies(sums)), self._by_group)
+        return Estimate(float(value), float(error))
+
+
+def _efficiencies(sums: Sums) -> tuple[Vector, Vector]:
+    shares = ratio(sums["passing"], sums["passing"][:, -1:])
+    return shares[0], shares[1:].mean(axis=0)
+
+
+def _first(curve: Vector, level: float) -> int:
+    """Return where a curve first exceeds a level; negative weights may let it fall again."""
+    return min(int(np.searchsorted(np.maximum.accumulate(curve), level, "right")), len(curve) - 1)
+
+
+def _at(level: float, curve: Vector, other: Vector) -> float:
+    return float(np.interp(level, np.maximum.accumulate(curve), other))
