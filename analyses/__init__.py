@@ -1,0 +1,1 @@
+"""The searches that ship with rarefind, one package each."""

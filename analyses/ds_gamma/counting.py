@@ -1,0 +1,52 @@
+"""From yields to the limit on the branching fraction."""
+
+from typing import Any
+
+import numpy as np
+
+from ...stats.cls import upper_limit
+from ...stats.counting import counting_workspace
+from ...stats.errors import StatsError
+from ...stats.jackknife import Vector, ratio
+from ...stats.roc import MIN_EFFECTIVE_EVENTS
+from .settings import Limit
+from .yields import Yields
+
+UNIT = 1e-4
+"""The branching fraction at which the workspace's POI is one."""
+POI = "branching_fraction_1e4"
+
+
+def sensitivity(yields: Yields) -> Vector:
+    """Return ``S / sqrt(B + (u B)^2)`` by cut, to which the limit is inversely proportional."""
+    background = np.maximum(yields.background(), 0)
+    spread = np.hypot(np.sqrt(background), yields.limit.background_uncertainty * background)
+    return ratio(yields.signal, spread)
+
+
+def choose_cut(tuning: Yields) -> int:
+    """Return the most sensitive of the cuts that rest on enough tagged background jets."""
+    supported = tuning.effective_tags >= MIN_EFFECTIVE_EVENTS
+    if not supported.any():
+        raise StatsError(
+            f"No score cut leaves {MIN_EFFECTIVE_EVENTS} effective background jets among the "
+            "validation events. Simulate more events."
+        )
+    return int(np.argmax(np.where(supported, sensitivity(tuning), -np.inf)))
+
+
+def workspace(limit: Limit, signal: float, background: float, **measured: Any) -> dict[str, Any]:
+    """Return the workspace for ``signal`` events at a branching fraction of one."""
+    return counting_workspace(
+        signal * UNIT,
+        background,
+        signal_uncertainty=limit.signal_uncertainty,
+        background_uncertainty=limit.background_uncertainty,
+        poi=POI,
+        **measured,
+    )
+
+
+def expected_limit(limit: Limit, signal: float, background: float, **measured: Any) -> float:
+    """Return the median expected 95% CLs limit on the branching fraction."""
+    return upper_limit(workspace(limit, signal, background, **measured)).expected[2] * UNIT

@@ -1,0 +1,92 @@
+"""The settings of the search. Units are GeV, pb and pb^-1."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from ...models.specs import Training
+from ...processors.cuts import JetCuts, PhotonCuts, Section
+from ...workflow.settings import SearchSettings
+
+
+class Processes(Section):
+    """The part that each `process` of the dataset JSON plays."""
+
+    signal: str = "ds_gamma"
+    """W -> Ds gamma, of either charge or both."""
+    quarks: str = "qq"
+    """The tagger's quark jets."""
+    gluons: str = "gg"
+    """The tagger's gluon jets."""
+    singlets: tuple[str, ...] = ("upsilon_gamma", "jpsi_gamma", "phi_gamma")
+    """Other radiative decays, which the tagger learns to reject."""
+    dijets: str = "qcd"
+    """The limit's background in which a jet fakes the photon."""
+    photon_jet: str = "gamma_jet"
+    """The limit's background with a prompt photon and a jet."""
+    counted: tuple[str, ...] = ("z_ee", "z_tautau")
+    """The limit's other backgrounds, which are counted directly."""
+
+    @property
+    def tagger(self) -> tuple[str, ...]:
+        """The processes that the taggers are trained on."""
+        return (self.signal, self.quarks, self.gluons, *self.singlets)
+
+    @property
+    def backgrounds(self) -> tuple[str, ...]:
+        """The processes that make up the limit's background."""
+        return (self.dijets, self.photon_jet, *self.counted)
+
+    @model_validator(mode="after")
+    def _one_part_each(self) -> Self:
+        names = (*self.tagger, *self.backgrounds)
+        if len(set(names)) < len(names):
+            raise ValueError(f"{max(names, key=names.count)!r} stands twice.")
+        return self
+
+
+class Split(Section):
+    """The shares of simulated events that tune and that measure."""
+
+    validation: float = Field(default=0.1, gt=0, lt=1)
+    """Of the tagger's samples: picks the best epoch and the score cut."""
+    test: float = Field(default=0.3, gt=0, lt=1)
+    """Of the tagger's samples: gives every reported figure. The rest trains."""
+    background_validation: float = Field(default=0.25, gt=0, lt=1)
+    """Of the limit's backgrounds: picks the score cut. The rest gives the yields."""
+
+    @model_validator(mode="after")
+    def _leave_training_events(self) -> Self:
+        if self.validation + self.test >= 1:
+            raise ValueError("validation + test must be below 1, to leave events for training.")
+        return self
+
+
+class Limit(Section):
+    """The counting experiment."""
+
+    luminosity: float = Field(default=1000.0, gt=0)
+    """pb^-1."""
+    mass: float = Field(default=80.37, gt=0)
+    """The centre of the window in jet-photon mass, GeV."""
+    half_window: float = Field(default=10.0, gt=0)
+    """GeV."""
+    xsec_w_plus: float = Field(default=111_700.0, ge=0)
+    """The inclusive W+ cross-section at 13.6 TeV, pb. It replaces the signal dataset's xsec."""
+    xsec_w_minus: float = Field(default=83_000.0, ge=0)
+    """The same for W-."""
+    signal_uncertainty: float = Field(default=0.10, ge=0, lt=1)
+    """Relative."""
+    background_uncertainty: float = Field(default=0.005, ge=0, lt=1)
+    """Relative. The paper assumes this of a fit to data."""
+
+
+class Settings(SearchSettings):
+    """All settings of the search."""
+
+    jets: JetCuts = JetCuts()
+    photon: PhotonCuts = PhotonCuts()
+    processes: Processes = Processes()
+    split: Split = Split()
+    training: Training = Training()
+    limit: Limit = Limit()

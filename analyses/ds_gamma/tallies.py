@@ -1,0 +1,190 @@
+"""Sums over events from which yields are estimated. They add up from shard to shard.
+
+The axes are g: jackknife group, k: kind of event, c: score cut, m: jet-photon mass, s: step of the
+cutflow, f: class of a generator jet that may fake the photon, r: the fake's share of that jet's
+pT, t: class of the jet that may be tagged, q: whether the event is qg -> qg.
+"""
+
+from dataclasses import dataclass
+
+import awkward as ak
+import numpy as np
+from scipy.special import expit
+
+from ...processors.jagged import Vector, counts, flat, offsets
+from ...processors.photon_jet import pair_mass
+from ...processors.truth import Origin
+from ...stats.jackknife import GROUPS, at_or_above, tally
+from . import paper
+from .events import Events, Part
+from .settings import Settings
+
+CUTS = np.unique([0, paper.SCORE_CUT, *np.round(expit(np.arange(0, 8.01, 0.125)), 5)])
+"""The score cuts to choose from. The first lets every jet pass."""
+STEPS = ("all events", "a selected jet", "an isolated photon", "the mass window")
+W_PLUS, W_MINUS, DATA, DIJETS, PHOTON_JET, FIRST_COUNTED = range(6)
+"""The kinds of event; the counted backgrounds follow in the order of the settings."""
+
+_FAKER_PT = np.array([25, 28, 31, 34, 37, 40, 44, 48, 55, 65, 80, 110])
+_TAGGED_PT = np.array([30, 35, 40, 50, 65])
+_RESPONSE_EDGES = np.linspace(0.3, 1.3, 26)
+_RESPONSES = (_RESPONSE_EDGES[1:] + _RESPONSE_EDGES[:-1]) / 2
+_BINS_IN_WINDOW = 10
+
+Sums = dict[str, Vector]
+_Axis = tuple[Vector, int]
+
+
+def mass_edges(settings: Settings) -> Vector:
+    """Return bins whose edges include those of the window."""
+    width = 2 * settings.limit.half_window / _BINS_IN_WINDOW
+    return settings.limit.mass + width * np.arange(-15, 26)
+
+
+@dataclass(frozen=True)
+class Tallier:
+    """Sums the test events of a shard, or else those that may tune the score cut."""
+
+    events: Events
+    scores: Vector
+    settings: Settings
+    test: bool
+
+    def simulation(self) -> tuple[Sums, Sums]:
+        """Return the sums by group, and the mass spectra, of simulated events."""
+        events, processes = self.events, self.settings.processes
+        signal = events.of_process(processes.signal)
+        kinds = [
+            signal & (events.column("truth", "boson") > 0),
+            signal & (events.column("truth", "boson") < 0),
+            np.zeros_like(signal),
+            *map(events.of_process, processes.backgrounds),
+        ]
+        kind = np.select(kinds, list(range(len(kinds))), -1)
+        weight = np.where(signal, events.generated_weight, events.xsec)
+        pieces = (self._counted(kind, weight), self._photon_jet(), self._dijets())
+        sums = {name: each for own, _ in pieces for name, each in own.items()}
+        spectra = {name: each for _, own in pieces for name, each in own.items()}
+        return sums | self._fake_rates() | self._tag_rates(), spectra
+
+    def collisions(self) -> tuple[Sums, Sums]:
+        """Return the same for collision data, which are counted and nothing else."""
+        size = len(self.events.rows)
+        return self._counted(np.full(size, DATA), np.ones(size))
+
+    @property
+    def _used(self) -> Vector:
+        return np.asarray(self.events.part == (Part.TEST if self.test else Part.VALIDATION))
+
+    def _counted(self, kind: Vector, weight: Vector) -> tuple[Sums, Sums]:
+        """Count events with a real photon candidate and their own scores."""
+        events, kinds = self.events, FIRST_COUNTED + len(self.settings.processes.counted)
+        used = self._used & (kind >= 0)
+        event, jet, mass = self._pairs(used)
+        inside = self._in_window(mass)
+        last_step = np.sign(counts(events.rows["jets"]))
+        last_step[event] = 2 + inside
+        by_step = ((events.group[used], GROUPS), (kind[used], kinds), (last_step[used], len(STEPS)))
+        by_cut = ((events.group[event], GROUPS), (kind[event], kinds), self._cut(jet))
+        sums = {
+            "cutflow_gks": at_or_above(tally(weight[used], *by_step)),
+            "counted_gkc": at_or_above(tally(weight[event] * inside, *by_cut)),
+            "entries_gkc": at_or_above(tally(inside, *by_cut)),
+        }
+        by_mass = ((kind[event], kinds), self._mass_bin(mass), self._cut(jet))
+        return sums, {"counted_kmc": at_or_above(tally(weight[event], *by_mass))}
+
+    def _photon_jet(self) -> tuple[Sums, Sums]:
+        """Count prompt photons by the class of the recoiling jet, whatever its score."""
+        events = self.events
+        event, jet, mass = self._pairs(
+            self._used & events.of_process(self.settings.processes.photon_jet)
+        )
+        weight, tagged = events.xsec[event], self._tag_class(jet)
+        in_window = tally(weight * self._in_window(mass), (events.group[event], GROUPS), tagged)
+        return {"photon_jet_gt": in_window}, {
+            "photon_jet_tm": tally(weight, tagged, self._mass_bin(mass))
+        }
+
+    def _dijets(self) -> tuple[Sums, Sums]:
+        """Count each generator jet of the dijet events as a photon, at every response."""
+        events = self.events
+        event, fakers = events.owners("truth", "fakers"), ak.flatten(events.rows["truth", "fakers"])
+        usable = (self._used & events.of_process(self.settings.processes.dijets))[event]
+        usable &= ak.to_numpy(fakers["jet"]) >= 0
+        photon_pt = ak.to_numpy(fakers["pt"])[:, None] * _RESPONSES
+        faker, response = np.nonzero(usable[:, None] & (photon_pt > self.settings.photon.min_pt))
+        mass = pair_mass(fakers[faker], photon_pt[faker, response])
+
+        event = event[faker]
+        jet = offsets(events.rows["jets"])[event] + ak.to_numpy(fakers["jet"])[faker]
+        fake = (self._fake_class(fakers[faker]), (response, len(_RESPONSES)))
+        group, tagged = (events.group[event], GROUPS), self._tag_class(jet)
+        quark_gluon = (events.column("truth", "quark_gluon")[event], 2)
+        weight = events.xsec[event]
+        inside = weight * self._in_window(mass)
+        sums = {
+            "dijets_gqfrt": tally(inside, group, quark_gluon, *fake, tagged),
+            "dijets_gfrc": at_or_above(tally(inside, group, *fake, self._cut(jet))),
+        }
+        return sums, {"dijets_frtm": tally(weight, *fake, tagged, self._mass_bin(mass))}
+
+    def _fake_rates(self) -> Sums:
+        """Count generator jets and the photons that they become. No score enters."""
+        events, processes = self.events, self.settings.processes
+        used = (events.part == Part.TEST) == self.test
+        used &= events.of_process(processes.dijets, processes.quarks, processes.gluons)
+        event = events.owners("truth", "fakers")
+        fakers, event = ak.flatten(events.rows["truth", "fakers"])[used[event]], event[used[event]]
+        photon_pt = ak.to_numpy(fakers["photon_pt"])
+        response = np.digitize(photon_pt / ak.to_numpy(fakers["pt"]), _RESPONSE_EDGES[1:-1])
+        axes = ((events.group[event], GROUPS), self._fake_class(fakers))
+        weight = events.generated_weight[event]
+        return {
+            "fakers_gf": tally(weight, *axes),
+            "fakes_gfr": tally(weight * (photon_pt > 0), *axes, (response, len(_RESPONSES))),
+            "hard_fakes_g": tally(photon_pt > self.settings.photon.min_pt, axes[0]),
+        }
+
+    def _tag_rates(self) -> Sums:
+        """Count quark and gluon jets by class and score."""
+        events, processes = self.events, self.settings.processes
+        hadronic = (processes.dijets, processes.photon_jet, processes.quarks, processes.gluons)
+        event = events.owners("jets")
+        jet = np.flatnonzero((self._used & events.of_process(*hadronic))[event])
+        weight = events.unit_weight[event[jet]]
+        axes = ((events.group[event[jet]], GROUPS), self._tag_class(jet), self._cut(jet))
+        return {
+            "tags_gtc": at_or_above(tally(weight, *axes)),
+            "tags_squared_gtc": at_or_above(tally(weight**2, *axes)),
+        }
+
+    def _pairs(self, used: Vector) -> tuple[Vector, Vector, Vector]:
+        """Return the event, the row of the jet and the mass of these events' photon-jet pairs."""
+        event = self.events.owners("pair")
+        pairs, event = ak.flatten(self.events.rows["pair"])[used[event]], event[used[event]]
+        jet = offsets(self.events.rows["jets"])[event] + ak.to_numpy(pairs["jet"])
+        return event, jet, pair_mass(pairs, ak.to_numpy(pairs["pt"]))
+
+    def _in_window(self, mass: Vector) -> Vector:
+        return np.abs(mass - self.settings.limit.mass) < self.settings.limit.half_window
+
+    def _mass_bin(self, mass: Vector) -> _Axis:
+        edges = mass_edges(self.settings)
+        return np.digitize(mass, edges), len(edges) + 1
+
+    def _cut(self, jet: Vector) -> _Axis:
+        return np.digitize(self.scores[jet], CUTS[1:]), len(CUTS)
+
+    def _tag_class(self, jet: Vector) -> _Axis:
+        jets = self.events.rows["jets"]
+        return _jet_class(flat(jets["truth", "origin"])[jet], flat(jets["pt"])[jet], _TAGGED_PT)
+
+    @staticmethod
+    def _fake_class(fakers: ak.Array) -> _Axis:
+        return _jet_class(ak.to_numpy(fakers["origin"]), ak.to_numpy(fakers["pt"]), _FAKER_PT)
+
+
+def _jet_class(origin: Vector, pt: Vector, edges: Vector) -> _Axis:
+    bins = len(edges) + 1
+    return origin.astype(np.int64) * bins + np.digitize(pt, edges), len(Origin) * bins

@@ -1,0 +1,108 @@
+"""Yields in the mass window, by score cut, from the sums of :mod:`.tallies`.
+
+About one dijet event in a million passes the selection, so few or none do in any simulation.
+Instead each dijet event counts with the measured chance that one of its jets fakes the photon and
+that the other is tagged. Photon + jet events count with the chance of the tag.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...stats.jackknife import Sums, Vector, ratio
+from .settings import Limit
+from .tallies import DIJETS, FIRST_COUNTED, PHOTON_JET, W_MINUS, W_PLUS
+
+
+@dataclass(frozen=True)
+class Yields:
+    """Expected events from sums over all groups. Each result's last axis is the score cut."""
+
+    sums: Sums
+    limit: Limit
+
+    @property
+    def fake_rate(self) -> Vector:
+        """The chance that a generator jet becomes an isolated photon, by class and response."""
+        return ratio(self.sums["fakes_gfr"], self.sums["fakers_gf"][:, None])
+
+    @property
+    def tag_rate(self) -> Vector:
+        """The chance that a quark or gluon jet passes the cut, by class.
+
+        A class without any jet gets the mean rate.
+        """
+        tags = self.sums["tags_gtc"]
+        mean = ratio(tags.sum(axis=0), tags[:, 0].sum())
+        return np.where(tags[:, :1] > 0, ratio(tags, tags[:, :1]), mean)
+
+    @property
+    def signal_efficiency(self) -> Vector:
+        """For W+ and for W-."""
+        charges = [W_PLUS, W_MINUS]
+        return ratio(self.sums["counted_gkc"][charges], self.sums["cutflow_gks"][charges, :1])
+
+    @property
+    def w_bosons(self) -> Vector:
+        """The numbers of W+ and of W- produced."""
+        return self.limit.luminosity * np.array([self.limit.xsec_w_plus, self.limit.xsec_w_minus])
+
+    @property
+    def signal(self) -> Vector:
+        """For a branching fraction of one."""
+        return np.asarray(self.w_bosons @ self.signal_efficiency)
+
+    @property
+    def counted(self) -> Vector:
+        """The direct count of every kind of simulated background event."""
+        return self.limit.luminosity * self.sums["counted_gkc"]
+
+    def dijets(self, *, quark_gluon: bool = True) -> Vector:
+        """Return the dijets weighted by both rates, with or without qg -> qg."""
+        return np.asarray(self._untagged_dijets(quark_gluon=quark_gluon) @ self.tag_rate)
+
+    @property
+    def dijets_own_tags(self) -> Vector:
+        """The dijets weighted by the fake rate alone, with each jet's own score."""
+        tagged = np.tensordot(self.fake_rate, self.sums["dijets_gfrc"])
+        return self.limit.luminosity * tagged
+
+    @property
+    def photon_jet(self) -> Vector:
+        """Photon + jet events weighted by the tag rate."""
+        return np.asarray(self.limit.luminosity * self.sums["photon_jet_gt"] @ self.tag_rate)
+
+    def by_process(self, *, quark_gluon: bool = True) -> Vector:
+        """Return the dijets, photon + jet, and each counted background."""
+        weighted = [self.dijets(quark_gluon=quark_gluon), self.photon_jet]
+        return np.concatenate([weighted, self.counted[FIRST_COUNTED:]])
+
+    def background(self, *, quark_gluon: bool = True) -> Vector:
+        """Return the sum of the backgrounds."""
+        return np.asarray(self.by_process(quark_gluon=quark_gluon).sum(axis=0))
+
+    @property
+    def effective_tags(self) -> Vector:
+        """The effective number of tagged jets that the weighted backgrounds rest on."""
+        untagged = self._untagged_dijets() + self.limit.luminosity * self.sums["photon_jet_gt"]
+        per_jet = ratio(untagged, self.sums["tags_gtc"][:, 0])
+        return ratio(
+            (per_jet @ self.sums["tags_gtc"]) ** 2, per_jet**2 @ self.sums["tags_squared_gtc"]
+        )
+
+    def spectra(self, spectra: Sums, cut: int) -> tuple[Vector, Vector]:
+        """Return the jet-photon mass of the signal and of each background, at one cut."""
+        counted = spectra["counted_kmc"][..., cut]
+        charges = [W_PLUS, W_MINUS]
+        signal = ratio(self.w_bosons, self.sums["cutflow_gks"][charges, 0]) @ counted[charges]
+        backgrounds = counted.copy()
+        backgrounds[DIJETS] = self.tag_rate[:, cut] @ np.tensordot(
+            self.fake_rate, spectra["dijets_frtm"]
+        )
+        backgrounds[PHOTON_JET] = self.tag_rate[:, cut] @ spectra["photon_jet_tm"]
+        return signal, self.limit.luminosity * backgrounds[DIJETS:]
+
+    def _untagged_dijets(self, *, quark_gluon: bool = True) -> Vector:
+        by_process = self.sums["dijets_gqfrt"]
+        candidates = by_process.sum(axis=0) if quark_gluon else by_process[0]
+        return self.limit.luminosity * np.tensordot(self.fake_rate, candidates)

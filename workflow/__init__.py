@@ -1,0 +1,1 @@
+"""The command line, dataset JSON, executors, the stage store and the report."""

@@ -1,0 +1,170 @@
+"""The ``rarefind`` command. Each command imports what it needs, so that ``--help`` is quick."""
+
+# ruff: noqa: PLC0415, T201
+
+import sys
+from collections.abc import Callable
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option, Typer
+
+from ..models.errors import TrainingError
+from ..processors.errors import InputError
+from ..stats.errors import StatsError
+from .options import CHUNK_SIZE, ChunkSize, Config, ExecutorChoice, OutFolder, Scheduler, Workers
+
+USER_ERROR = 2
+
+app = Typer(
+    help="From particle-physics event files to a limit with one command.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.command()
+def demo(*, out: OutFolder = Path("results"), workers: Workers = None) -> None:
+    """Run every search on its embedded data."""
+    from .demo import run_demo
+    from .executors import Execution
+
+    run_demo(out, Execution(workers=workers))
+
+
+def _search_command(name: str) -> Callable[..., None]:
+    def search(
+        *,
+        datasets: Annotated[
+            Path | None, Option(metavar="FILE.json", help="The event files, by dataset.")
+        ] = None,
+        config: Config = None,
+        preset: Annotated[
+            str | None,
+            Option(help="demo, standard or paper; by default standard with --datasets, else demo."),
+        ] = None,
+        out: OutFolder = Path("results") / name,
+        seed: Annotated[int | None, Option(help="Seeds the training.")] = None,
+        until: Annotated[str | None, Option(metavar="STAGE", help="Stop after this stage.")] = None,
+        device: Annotated[
+            Literal["auto", "cpu", "cuda"] | None, Option(help="Where networks run.")
+        ] = None,
+        unblind: Annotated[
+            bool, Option("--unblind", help="Show collision data in the signal region.")
+        ] = False,
+        executor: ExecutorChoice = None,
+        workers: Workers = None,
+        scheduler: Scheduler = None,
+        chunk_size: ChunkSize = CHUNK_SIZE,
+    ) -> None:
+        from .executors import Execution
+        from .runner import Request, run_search
+
+        given = {"seed": seed, "device": device, "unblind": unblind or None}
+        overrides = {key: value for key, value in given.items() if value is not None}
+        execution = Execution(executor, workers, scheduler, chunk_size)
+        run_search(Request(name, out, datasets, config, preset, until, overrides, execution))
+
+    return search
+
+
+for _name in sorted(entry_points(group="rarefind.analyses").names):
+    app.command(_name, help=f"Run the {_name} search.", rich_help_panel="Searches")(
+        _search_command(_name)
+    )
+
+
+@app.command()
+def simulate(
+    search: Annotated[str, Argument(help="The search whose samples to simulate.")],
+    *,
+    out: OutFolder,
+    preset: Annotated[str, Option(help="The sample sizes: demo, standard or paper.")] = "standard",
+    samples: Annotated[str, Option(metavar="A,B", help="Only these samples.")] = "",
+    events: Annotated[int | None, Option(min=1, help="Events for each sample.")] = None,
+    lhe: Annotated[
+        Path | None, Option(metavar="FILE", help="The hard process of one sample.")
+    ] = None,
+    seed: Annotated[int, Option(help="Another seed gives independent events.")] = 0,
+    keep_delphes: Annotated[
+        bool, Option("--keep-delphes", help="Also keep stock Delphes files, at 75 kB an event.")
+    ] = False,
+    executor: ExecutorChoice = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Simulate a search's samples with Pythia 8 and Delphes. A rerun resumes."""
+    from . import simulate as command
+    from .executors import Execution
+
+    names = tuple(samples.replace(",", " ").split())
+    order = command.Order(search, out, preset, names, events, lhe, seed, keep_delphes)
+    command.simulate(order, Execution(executor, workers, scheduler))
+
+
+@app.command()
+def skim(
+    *,
+    datasets: Annotated[Path, Option(metavar="FILE.json", help="The files to skim.")],
+    out: OutFolder,
+    executor: ExecutorChoice = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    chunk_size: ChunkSize = CHUNK_SIZE,
+) -> None:
+    """Store event files as skims, which are smaller and faster and give the same results."""
+    from .executors import Execution
+    from .skimming import skim_datasets
+
+    listing = skim_datasets(datasets, out, Execution(executor, workers, scheduler, chunk_size))
+    print(f"Wrote {listing}", file=sys.stderr)
+
+
+@app.command()
+def features(
+    files: Annotated[list[str], Argument(help="Delphes files or skims.")],
+    *,
+    out: Annotated[Path, Option(metavar="JETS.parquet", help="The table to write.")],
+    config: Config = None,
+    truth: Annotated[bool, Option("--truth", help="Add the truth labels.")] = False,
+    images: Annotated[bool, Option("--images", help="Add the flattened jet images.")] = False,
+    executor: ExecutorChoice = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    chunk_size: ChunkSize = CHUNK_SIZE,
+) -> None:
+    """Write the substructure observables of each selected jet."""
+    from ..processors.jet_features import JetFeatures
+    from .executors import Execution
+    from .features import jet_cuts, write_features
+
+    if len(files) == 1 and not (executor or workers or scheduler):
+        executor = "iterative"  # Starting workers would take longer than most single files.
+    processor = JetFeatures(jet_cuts(config), truth=truth)
+    execution = Execution(executor, workers, scheduler, chunk_size)
+    jets = write_features(files, out, processor, execution, images=images)
+    print(f"Wrote {jets:,} jets to {out}", file=sys.stderr)
+
+
+@app.command()
+def config(
+    search: Annotated[str, Argument(help="The search whose settings to print.")],
+    *,
+    preset: Annotated[str, Option(help="demo, standard or paper.")] = "standard",
+) -> None:
+    """Print a search's default settings as commented TOML."""
+    from .search import load_search
+    from .settings import to_toml
+
+    print(to_toml(load_search(search).preset(preset).settings), end="")
+
+
+def main() -> None:
+    """Run the command line; a user's mistake ends with its message and exit code 2."""
+    try:
+        app(prog_name="rarefind")
+    except (InputError, TrainingError, StatsError) as error:
+        print(f"rarefind: {error}", file=sys.stderr)
+        sys.exit(USER_ERROR)

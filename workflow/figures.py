@@ -1,0 +1,53 @@
+"""Draws figures in mplhep's style on the executor, and stores each as PDF and PNG."""
+
+import io
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+import matplotlib.style
+import mplhep
+from matplotlib.figure import Figure
+
+from ..processors.tasks import as_finished, write_atomically
+from .executors import Pool
+from .progress import track
+
+Drawing = Callable[[Figure], None]
+"""Fills an empty figure. It must pickle, as a ``functools.partial`` of a function does."""
+
+_STYLE = {
+    "figure.figsize": (7.5, 6),
+    "font.size": 15,
+    "legend.fontsize": 13,
+    "axes.labelsize": 16,
+    "xtick.labelsize": 14,
+    "ytick.labelsize": 14,
+}
+
+
+def write_figures(pool: Pool, drawings: Mapping[str, Drawing], folder: Path) -> dict[str, Path]:
+    """Write ``name.pdf`` and ``name.png`` for each drawing, and return the PNG files."""
+    with track("drawing", len(drawings)) as advance:
+        for (name, _), files in as_finished(pool.executor, _draw, drawings.items(), pool.in_flight):
+            for suffix, content in files.items():
+                write_atomically(folder / f"{name}.{suffix}", content)
+            advance(1)
+    return {name: folder / f"{name}.png" for name in drawings}
+
+
+def plain(text: str) -> str:
+    """Return a user's text so that matplotlib does not read it as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def _draw(item: tuple[str, Drawing]) -> dict[str, bytes]:
+    files = {}
+    with matplotlib.style.context([mplhep.style.ATLAS, _STYLE]):
+        figure = Figure(layout="constrained")
+        item[1](figure)
+        for suffix in ("png", "pdf"):
+            buffer = io.BytesIO()
+            figure.savefig(buffer, format=suffix, dpi=110)
+            figure.set_layout_engine("none")  # The layout is half the cost, and is now settled.
+            files[suffix] = buffer.getvalue()
+    return files

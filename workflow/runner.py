@@ -1,0 +1,98 @@
+"""Runs a search from its datasets to its run folder."""
+
+import dataclasses
+import functools
+import json
+import platform
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from ..processors.paths import fingerprint
+from . import executors
+from .datasets import Dataset, load_datasets
+from .executors import Execution
+from .progress import console
+from .run_folder import REPORT, RESULTS, SUMMARY, exclusive, files_below, publish, refuse_foreign
+from .search import DEMO_PRESET, STANDARD_PRESET, load_search
+from .settings import override, read_toml, to_toml
+from .stages import PUBLIC, StageStore
+
+_SETTINGS = "settings.toml"
+_PROVENANCE = "provenance.json"
+
+
+@dataclass(frozen=True)
+class Request:
+    """A run as the user asked for it. ``overrides`` are settings given as options."""
+
+    search: str
+    out: Path
+    datasets: Path | None = None
+    config: Path | None = None
+    preset: str | None = None
+    until: str | None = None
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    execution: Execution = field(default_factory=Execution)
+
+
+def run_search(request: Request) -> None:
+    """Check the request, run the stages that have changed, and publish their outputs."""
+    search = load_search(request.search)
+    preset = request.preset or (STANDARD_PRESET if request.datasets else DEMO_PRESET)
+    settings = override(
+        search.preset(preset).settings, read_toml(request.config), str(request.config)
+    )
+    settings = override(settings, request.overrides, "The command line")
+    stages = search.stages_until(request.until)
+    refuse_foreign(request.out, [REPORT, RESULTS, _SETTINGS, _PROVENANCE])
+    datasets = load_datasets(_datasets_file(request, preset))
+    search.check(settings, datasets)
+    fingerprints = [fingerprint(path) for dataset in datasets for path, _ in dataset.files]
+
+    with exclusive(request.out), ExitStack() as stack:
+        pool = functools.cache(lambda: stack.enter_context(executors.start(request.execution)))
+        store = StageStore(request.out / "stages", settings, datasets, fingerprints)
+        files: dict[str, Path | str] = {
+            _SETTINGS: to_toml(settings),
+            _PROVENANCE: _provenance(request, preset, datasets),
+        }
+        for stage in stages:
+            store.ensure(stage, pool)
+            files |= files_below(store.finished[stage.name] / PUBLIC)
+        publish(request.out, files)
+    if SUMMARY in files:
+        print((request.out / SUMMARY).read_text(encoding="utf-8"))  # noqa: T201
+    console.print(f"Wrote {request.out / REPORT if REPORT in files else request.out}")
+
+
+def _datasets_file(request: Request, preset: str) -> Path:
+    """Without the user's datasets, take the embedded ones, or simulate those of a larger preset."""
+    if request.datasets:
+        return request.datasets
+    if preset == DEMO_PRESET:
+        return load_search(request.search).demo_datasets
+    from .simulate import Order, simulate  # noqa: PLC0415
+
+    return simulate(Order(request.search, request.out / "samples", preset), request.execution)
+
+
+def _provenance(request: Request, preset: str, datasets: Sequence[Dataset]) -> str:
+    required = {re.split(r"[^\w-]", each)[0] for each in metadata.requires("rarefind") or ()}
+    versions = {
+        name: installed.version
+        for name in sorted({"rarefind", *required})
+        for installed in metadata.distributions(name=name)
+    }
+    content = {
+        "search": request.search,
+        "preset": preset,
+        "python": platform.python_version(),
+        "packages": versions,
+        "datasets": [dataclasses.asdict(dataset) for dataset in datasets],
+    }
+    return json.dumps(content, indent=1)

@@ -1,0 +1,78 @@
+"""What a search consists of, and how rarefind finds the installed ones."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from ..processors.errors import InputError, suggest
+from ..simulation.recipes import Collider, Sample
+from .datasets import Dataset
+from .settings import SearchSettings
+
+ENTRY_POINTS = "rarefind.analyses"
+DEMO_PRESET = "demo"
+STANDARD_PRESET = "standard"
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A step of a search: the function ``run(Run)`` of a module, imported only if it must run.
+
+    The stage sees only the top-level ``settings`` that it names, and the datasets' cross-sections
+    only if it asks, so that nothing outside its key can change its output.
+    """
+
+    name: str
+    module: str
+    after: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()
+    cross_sections: bool = False
+
+
+@dataclass(frozen=True)
+class Preset:
+    """The settings and the simulated samples of a search at one scale."""
+
+    settings: SearchSettings
+    samples: Sequence[Sample]
+
+
+@dataclass(frozen=True)
+class Search:
+    """A search, as registered in the entry-point group ``rarefind.analyses``."""
+
+    title: str
+    presets: Mapping[str, Preset]
+    collider: Collider
+    demo_datasets: Path
+    check: Callable[[Any, Sequence[Dataset]], None]
+    """Raises, before any work, if the settings and datasets do not suit the search."""
+    stages: Sequence[Stage]
+
+    def preset(self, name: str) -> Preset:
+        """Return the preset of this name."""
+        if name not in self.presets:
+            raise InputError(f"There is no preset {name!r}. {suggest(name, self.presets)}")
+        return self.presets[name]
+
+    def stages_until(self, last: str | None) -> Sequence[Stage]:
+        """Return the stages up to and including the named one."""
+        names = [stage.name for stage in self.stages]
+        if last is not None and last not in names:
+            raise InputError(f"There is no stage {last!r}. {suggest(last, names)}")
+        return self.stages[: names.index(last or names[-1]) + 1]
+
+
+def installed_searches() -> list[str]:
+    """Return the names of all searches."""
+    return sorted(entry_points(group=ENTRY_POINTS).names)
+
+
+def load_search(name: str) -> Search:
+    """Return the search of this name."""
+    if name not in installed_searches():
+        raise InputError(f"There is no search {name!r}. {suggest(name, installed_searches())}")
+    search: Search = entry_points(group=ENTRY_POINTS)[name].load()
+    return search

@@ -1,0 +1,46 @@
+"""Turns pydantic's findings about a user's file into one paragraph."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from ..processors.errors import InputError, suggest
+
+Schema = TypeVar("Schema", bound=BaseModel)
+
+
+def read_user_file(path: Path) -> bytes:
+    """Return the bytes of a file that the user named."""
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
+
+
+def validate(schema: type[Schema], content: object, where: str) -> Schema:
+    """Return the validated content, or raise an error that names each wrong key."""
+    try:
+        return schema.model_validate(content)
+    except ValidationError as error:
+        problems = " ".join(_describe(schema, dict(each)) for each in error.errors()[:5])
+        raise InputError(f"{where}: {problems}") from None
+
+
+def _describe(schema: type[BaseModel], problem: dict[str, Any]) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "extra_forbidden":
+        *section, name = problem["loc"]
+        return f"Unknown key {key!r}. {suggest(name, _keys(schema, section))}"
+    if problem["type"] == "missing":
+        return f"The key {key!r} is missing."
+    if problem["type"] == "value_error":
+        return f"{key}: {problem['ctx']['error']}".removeprefix(": ")
+    return f"{key} = {problem['input']!r:.80}: {problem['msg']}.".removeprefix(" = ")
+
+
+def _keys(schema: Any, section: Sequence[str]) -> list[str]:
+    for name in section:
+        schema = schema.model_fields[name].annotation
+    return list(schema.model_fields)

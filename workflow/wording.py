@@ -1,0 +1,33 @@
+"""Numbers as a report states them."""
+
+import math
+
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+def with_error(value: float, error: float | None, *, percent: bool = False) -> str:
+    """Round to two digits of the error; without an error the value is a lower bound.
+
+    >>> with_error(0.95613, 0.00123), with_error(931234, 51000), with_error(0.31, None, percent=True)
+    ('0.9561 ± 0.0012', '931,000 ± 51,000', '≥ 31%')
+    """
+    scale, unit = (100, "%") if percent else (1, "")
+    if error is None:
+        return f"≥ {math.floor(value * scale):,}{unit}"
+    if error == 0:
+        return f"{value * scale:,.4g}{unit}"
+    digits = 1 - math.floor(math.log10(error * scale))
+    shown = (f"{round(each * scale, digits):,.{max(digits, 0)}f}" for each in (value, error))
+    return " ± ".join(shown) + unit
+
+
+def scientific(value: float, error: float | None = None, *, digits: int = 3) -> str:
+    """Return a number with its power of ten.
+
+    >>> scientific(0.000287), scientific(0.000287, 0.000022)
+    ('2.87 × 10⁻⁴', '(2.87 ± 0.22) × 10⁻⁴')
+    """
+    mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+    if error is not None:
+        mantissa = f"({mantissa} ± {error / 10 ** int(exponent):.{digits - 1}f})"
+    return f"{mantissa} × 10{str(int(exponent)).translate(_SUPERSCRIPTS)}"
