@@ -33,7 +33,7 @@ def fit_trees(
         job.training.trees,
         evals=[(matrix, "train"), (_matrix(job, validation, binned_like=matrix), "validation")],
         early_stopping_rounds=_PATIENCE,
-        evals_result=losses,  # type: ignore[arg-type]
+        evals_result=losses,
         verbose_eval=False,
     )
     trees = bytes(booster[: booster.best_iteration + 1].save_raw("ubj"))

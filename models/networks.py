@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -27,13 +28,13 @@ class Tagger(nn.Module):
         logits: Tensor = self.head(joined).squeeze(1)
         return logits
 
-    def logits(self, inputs: Inputs, rows: Vector) -> Tensor:
-        """Return the logits of some rows of a shard."""
+    def logits(self, inputs: Inputs, rows: Vector, mirrored: tuple[int, ...] = ()) -> Tensor:
+        """Return the logits of some rows of a shard, with the images mirrored along these axes."""
         batch = {}
         if "features" in self.branches:
             batch["features"] = inputs.features[rows]
         if "images" in self.branches:
-            batch["images"] = inputs.images(rows, self.spec.image_shape)
+            batch["images"] = np.flip(inputs.images(rows, self.spec.image_shape), mirrored).copy()
         device = next(self.parameters()).device
         return self.forward(**{name: torch.from_numpy(batch[name]).to(device) for name in batch})
 

@@ -33,6 +33,10 @@ class Training(_Spec):
     """Jets per step."""
     learning_rate: float = Field(default=0.01, gt=0)
     """Adam's peak rate, reached after 5% of the steps and then annealed to zero."""
+    weight_decay: float = Field(default=0.1, ge=0)
+    """AdamW's decoupled weight decay."""
+    mirror: bool = True
+    """Mirror the training images at random in eta and phi, as the detector is symmetric."""
     trees: int = Field(default=1000, gt=0)
     """The most trees of the baseline, which stops when the validation loss does."""
     threads: int = Field(default=1, gt=0)

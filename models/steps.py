@@ -47,21 +47,21 @@ def fit_shard(
 ) -> tuple[State, float]:
     """Return the state and the summed loss after the ``visit``-th of all passes over a shard."""
     network = _restore(job.spec, state.weights, job.device, job.training.threads)
-    optimiser = _optimiser(network, state.moments)
+    optimiser = _optimiser(network, state.moments, job.training.weight_decay)
     device = next(network.parameters()).device
     target = torch.tensor(shard.target, dtype=torch.float32, device=device)
     weight = torch.tensor(shard.training_weight, device=device)
-    order = np.random.default_rng([job.seed, visit]).permutation(len(shard))
-    batches = _split(order, job.training.batch_size)
+    rng = np.random.default_rng([job.seed, visit])
+    batches = _split(rng.permutation(len(shard)), job.training.batch_size)
     total = torch.zeros((), device=device)
     for step, batch in enumerate(batches):
         done = (visit + (step + 0.5) / len(batches)) / visits
         optimiser.param_groups[0]["lr"] = job.training.learning_rate * _schedule(done)
         optimiser.zero_grad()
         for rows in _pieces(network, batch):
-            loss = binary_cross_entropy_with_logits(
-                network.logits(shard, rows), target[rows], weight[rows], reduction="sum"
-            )
+            mirrored = tuple(axis for axis in (1, 2) if job.training.mirror and rng.random() < 0.5)
+            logits = network.logits(shard, rows, mirrored)
+            loss = _summed_loss(logits, target[rows], weight[rows])
             torch.autograd.backward(loss / len(batch))
             total += loss.detach()
         optimiser.step()
@@ -81,7 +81,12 @@ def network_logits(
 def summed_loss(job: Job, weights: bytes, shard: Examples) -> float:
     """Return the weighted cross-entropy of a shard."""
     logits = network_logits(job.spec, weights, shard, job.device, job.training.threads)
-    return float(np.sum(shard.training_weight * (np.logaddexp(0, logits) - shard.target * logits)))
+    target, weight = torch.tensor(shard.target).float(), torch.tensor(shard.training_weight)
+    return float(_summed_loss(torch.tensor(logits), target, weight))
+
+
+def _summed_loss(logits: torch.Tensor, target: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+    return binary_cross_entropy_with_logits(logits, target, weight, reduction="sum")
 
 
 def _schedule(done: float) -> float:
@@ -110,8 +115,8 @@ def _weights(network: Tagger) -> bytes:
     return safetensors.torch.save({name: each.cpu() for name, each in network.state_dict().items()})
 
 
-def _optimiser(network: Tagger, moments: bytes) -> torch.optim.Adam:
-    optimiser = torch.optim.Adam(network.parameters(), fused=True)
+def _optimiser(network: Tagger, moments: bytes, decay: float) -> torch.optim.AdamW:
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=decay, fused=True)
     stored = optimiser.state_dict()
     for key, tensor in safetensors.torch.load(moments).items():
         parameter, name = key.split("/")
@@ -120,7 +125,7 @@ def _optimiser(network: Tagger, moments: bytes) -> torch.optim.Adam:
     return optimiser
 
 
-def _moments(optimiser: torch.optim.Adam) -> bytes:
+def _moments(optimiser: torch.optim.AdamW) -> bytes:
     state = optimiser.state_dict()["state"]
     return safetensors.torch.save(
         {f"{index}/{name}": each.cpu() for index in state for name, each in state[index].items()}

@@ -9,7 +9,7 @@ from .lazy import partitionwise
 from .readers import read_events
 
 
-class RecordProcessor(ProcessorABC):
+class RecordProcessor(ProcessorABC):  # type: ignore[misc]
     """A coffea processor that turns the common event records into one output row per event."""
 
     @property

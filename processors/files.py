@@ -1,8 +1,7 @@
 """Opens event files, checks them, and runs a processor on their chunks."""
 
 import functools
-import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,13 +10,13 @@ from math import ceil
 import awkward as ak
 import numpy as np
 import uproot
-from coffea.nanoevents import BaseSchema, NanoEventsFactory
 
 from . import skim
 from .base import RecordProcessor
 from .errors import InputError
 from .paths import fingerprint
-from .readers import READERS, available_parts, branches_to_read
+from .readers import READERS, available_parts, branches_to_read, read_columns
+from .records import Columns
 
 uproot.ZLIB.library = "isal"
 
@@ -73,29 +72,56 @@ def read_skim_header(path: str) -> skim.SkimHeader:
         return skim.read_header(_open(path, fingerprint(path)))
 
 
-def load(chunk: Chunk) -> ak.Array:
-    """Return a chunk as coffea events, whose branches are read when first used."""
-    file = chunk.file
-    wanted = set(file.branches)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Found duplicate branch")
-        factory = NanoEventsFactory.from_root(
-            _open(file.path, fingerprint(file.path)),
-            treepath=file.tree,
-            entry_start=chunk.start,
-            entry_stop=chunk.stop,
-            schemaclass=BaseSchema,
-            iteritems_options={"filter_branch": lambda branch: branch.name in wanted},
-            mode="virtual",
-        )
-    return factory.events()
+class ChunkBranches(Mapping[str, ak.Array]):
+    """A chunk's branches, each read when first used.
+
+    It stands in for coffea's events, which read a branch twice and interpret every branch of the
+    tree first: that doubles the time for a stock Delphes file.
+    """
+
+    def __init__(self, chunk: Chunk) -> None:
+        self._chunk = chunk
+        self._tree = _open(chunk.file.path, fingerprint(chunk.file.path))[chunk.file.tree]
+        self._read: dict[str, ak.Array] = {}
+        self.metadata = {"filename": chunk.file.path}
+
+    def __getitem__(self, name: str) -> ak.Array:
+        if name not in self._read:
+            entries = {"entry_start": self._chunk.start, "entry_stop": self._chunk.stop}
+            self._read[name] = self._tree[name].array(**entries)
+        return self._read[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._chunk.file.branches
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._chunk.file.branches)
+
+    def __len__(self) -> int:
+        return len(self._chunk.file.branches)
+
+
+def read_file(file: EventFile) -> Columns:
+    """Return the columns of a whole file."""
+    return read_chunk(Chunk(file, 0, file.entries))
+
+
+def read_chunk(chunk: Chunk) -> Columns:
+    """Return the columns of all parts that the chunk's file was inspected for."""
+    with blaming(chunk.file.path):
+        return read_columns(ChunkBranches(chunk), chunk.file.parts)
 
 
 def process_chunk(processor: RecordProcessor, chunk: Chunk) -> ak.Array:
     """Return the processor's rows for one chunk."""
     with blaming(chunk.file.path):
-        [[rows]] = processor.process(load(chunk)).values()
+        [[rows]] = processor.process(ChunkBranches(chunk)).values()
         return rows
+
+
+def close_all() -> None:
+    """Forget the files that this process keeps open."""
+    _open.cache_clear()
 
 
 @contextmanager

@@ -11,17 +11,19 @@ Vector = NDArray[Any]
 
 def flat(lists: ak.Array, dtype: DTypeLike | None = None) -> Vector:
     """Return the items of all lists, joined."""
-    return np.ascontiguousarray(ak.to_numpy(ak.flatten(lists), allow_missing=False), dtype)
+    layout = _by_offsets(lists)
+    items = layout.content.to_backend_array(allow_missing=False)
+    return np.ascontiguousarray(items[: layout.offsets[-1]], dtype)
 
 
 def counts(lists: ak.Array) -> Vector:
     """Return the length of each list."""
-    return np.asarray(ak.num(lists), dtype=np.int64)
+    return np.diff(offsets(lists))
 
 
 def offsets(lists: ak.Array) -> Vector:
     """Return where each list starts in ``flat(lists)``, and where the last one ends."""
-    return offsets_from(counts(lists))
+    return np.asarray(_by_offsets(lists).offsets.data)
 
 
 def offsets_from(lengths: Vector) -> Vector:
@@ -34,3 +36,9 @@ def as_lists(items: Vector | ak.Array, list_offsets: Vector) -> ak.Array:
     return ak.Array(
         ak.contents.ListOffsetArray(ak.index.Index64(list_offsets), ak.to_layout(items))
     )
+
+
+def _by_offsets(lists: ak.Array) -> ak.contents.ListOffsetArray:
+    """Return the layout, which is several times faster than ``ak.flatten`` and ``ak.num``."""
+    layout = lists.layout.project() if lists.layout.is_indexed else lists.layout
+    return layout.to_ListOffsetArray64(True)  # noqa: FBT003

@@ -151,12 +151,12 @@ def _members(
     return m
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, error_model="numpy")
 def _ratio(numerator: float, denominator: float) -> float:
     return numerator / denominator if denominator > 0 else 0.0
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, error_model="numpy")
 def _extent(m: _Members) -> tuple[float, float]:
     """Return ``max(abs(d_eta))`` and ``max(abs(d_phi))``."""
     in_eta = in_phi = 0.0
@@ -165,7 +165,7 @@ def _extent(m: _Members) -> tuple[float, float]:
     return in_eta, in_phi
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, error_model="numpy")
 def _masses(m: _Members) -> tuple[float, float]:
     """Return the invariant mass of the tracks, and of all constituents."""
     tracks = jet = (0.0, 0.0, 0.0, 0.0)
@@ -177,12 +177,12 @@ def _masses(m: _Members) -> tuple[float, float]:
     return _mass(*tracks), _mass(*jet)
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, error_model="numpy")
 def _mass(energy: float, px: float, py: float, pz: float) -> float:
     return math.sqrt(max(energy**2 - px**2 - py**2 - pz**2, 0.0))
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, error_model="numpy")
 def _charges(m: _Members) -> tuple[float, float, float, float]:
     """Return the two counts, ``abs(sum q)`` and ``abs(sum q sqrt(pT)) / sum sqrt(pT)``."""
     tracks = charge = weighted_charge = weights = 0.0
@@ -195,7 +195,7 @@ def _charges(m: _Members) -> tuple[float, float, float, float]:
     return tracks, len(m.pt) - tracks, abs(charge), _ratio(abs(weighted_charge), weights)
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, error_model="numpy")
 def _energy_flow(m: _Members) -> tuple[float, float, float, float]:
     """Return mean dR by EM energy and by track pT, ``E_em / E_neutral`` and ``E_had / E_em``."""
     em = hadronic = track_pt = em_spread = track_spread = 0.0
@@ -215,7 +215,7 @@ def _energy_flow(m: _Members) -> tuple[float, float, float, float]:
     )
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, error_model="numpy")
 def _cores(m: _Members) -> tuple[float, float, float, float, float]:
     """Return the tracks' sum of z within 0.1 and 0.2, and the share of ET within 0.1 to 0.3."""
     tracks_1 = tracks_2 = et_1 = et_2 = et_3 = 0.0

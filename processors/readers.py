@@ -56,8 +56,8 @@ def branches_to_read(branches: Container[str], parts: Iterable[str]) -> list[str
 
 
 def read_columns(events: ak.Array, parts: Collection[str]) -> Columns:
-    """Return the flat columns of coffea events, eager or virtual."""
-    branches = _Branches(events)
+    """Return the flat columns of coffea events in memory, or of a mapping of branches."""
+    branches = events if isinstance(events, Mapping) else _Branches(events)
     branches_to_read(branches, parts)
     return recognise(branches).read(branches, parts)
 

@@ -36,7 +36,7 @@ PARTS: dict[str, tuple[str, ...]] = {
 }
 TRUTH_COLLECTIONS = ("particles", "genjets", "flavors")
 
-BOSON_IDS = (23, 24, 25)
+BOSON_IDS = (23, 24, 25, 32)
 MESON_IDS = (333, 411, 421, 431, 443, 553, 100443)
 TRUTH_IDS = (*BOSON_IDS, 15, *MESON_IDS)
 """The particles in the truth record, besides the partons that leave the hard process."""

@@ -69,7 +69,7 @@ def uncut_header(columns: Columns, origin: dict[str, Any]) -> SkimHeader:
 
 
 def thin(columns: Columns, prescale: int, *, exempt: ak.Array) -> Columns:
-    """Keep the exempt events, and one in ``prescale`` of the others at that many times the weight."""
+    """Keep the exempt events, and one in ``prescale`` of the rest with that factor in weight."""
     drawn = draw_group(ak.to_numpy(columns["identity"]), prescale, Purpose.THINNING) == 0
     weighted = reweight(columns, np.where(exempt, 1, prescale))
     return {name: column[exempt | drawn] for name, column in weighted.items()}

@@ -6,77 +6,78 @@ import numba
 import numpy as np
 
 from .jagged import Vector
-from .kinematics import delta_phi
 
 MAX_AXES = 3
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, error_model="numpy")
 def subjettiness(pt: Vector, rapidity: Vector, phi: Vector, radius: float, out: Vector) -> None:
     """Set ``out[N - 1] = sum(pT * smallest dR to one of N axes) / (R * sum(pT))``.
 
     It is 0 for N or fewer constituents. A winner-take-all merger keeps the direction of the
-    harder partner, so every axis lies on a constituent and one table of distances serves all.
+    harder partner, so every axis lies on a constituent, and a merger only removes the softer.
+    The next to go is the one with the least pT * dR to its nearest neighbour.
     """
-    size = len(pt)
+    size, total = len(pt), pt.sum()
     out[:] = 0.0
-    total = pt.sum()
     if size < 2 or total <= 0:
         return
-    squared = np.empty((size, size))
-    for i in range(size):
-        for j in range(i + 1):
-            distance = (rapidity[i] - rapidity[j]) ** 2 + delta_phi(phi[i], phi[j]) ** 2
-            squared[i, j] = squared[j, i] = distance
-
-    merged_pt = pt.copy()
+    work = np.empty((size + 2, size))
+    squared, merged_pt, to_neighbour = work[:size], work[size], work[size + 1]
     axes = np.arange(size)
-    neighbour = np.empty(size, np.int64)
     for i in range(size):
-        neighbour[i] = _closest(squared, i, axes, size)
-    for remaining in range(size - 1, 0, -1):
-        _merge_once(squared, merged_pt, neighbour, axes, remaining + 1)
-        if remaining <= MAX_AXES:
-            out[remaining - 1] = _spread(squared, pt, axes, remaining) / (radius * total)
+        for j in range(size):
+            angle = abs(phi[i] - phi[j])
+            squared[i, j] = (rapidity[i] - rapidity[j]) ** 2 + min(angle, math.tau - angle) ** 2
+        squared[i, i] = np.inf
+        merged_pt[i] = pt[i]
+        to_neighbour[i] = _nearest(squared, i, axes, size)[1]
+
+    for count in range(size - 1, 0, -1):
+        softer, harder = _remove_softest(squared, merged_pt, to_neighbour, axes, count + 1)
+        merged_pt[harder] += merged_pt[softer]
+        if count <= MAX_AXES:
+            out[count - 1] = _spread(squared, pt, axes, count) / (radius * total)
 
 
 @numba.njit(cache=True, inline="always")
-def _closest(squared: Vector, i: int, axes: Vector, count: int) -> int:
-    closest, least = i, np.inf
+def _nearest(squared: Vector, i: int, axes: Vector, count: int) -> tuple[int, float]:
+    """Return the nearest of ``axes[:count]`` to ``i``, and its squared distance."""
+    nearest, least = i, np.inf
     for slot in range(count):
         j = axes[slot]
-        if squared[i, j] < least and j != i:
-            closest, least = j, squared[i, j]
-    return closest
+        nearest = j if squared[i, j] < least else nearest
+        least = min(least, squared[i, j])
+    return nearest, least
 
 
 @numba.njit(cache=True, inline="always")
-def _merge_once(squared: Vector, pt: Vector, neighbour: Vector, axes: Vector, count: int) -> None:
-    """Merge the pair with the least min(pT)^2 dR^2, and drop the softer from ``axes[:count]``.
+def _remove_softest(
+    squared: Vector, pt: Vector, to_neighbour: Vector, axes: Vector, count: int
+) -> tuple[int, int]:
+    """Move the axis with the least kT to ``axes[count - 1]``; return it and its neighbour.
 
-    The softer of that pair has the harder as its geometric neighbour, so it is the one with the
-    least pT^2 dR^2 to its neighbour.
+    Neighbours only ever recede, so a stored distance is a lower bound, and it is enough to
+    refresh that of the candidate.
     """
-    softest_slot, least = 0, np.inf
-    for slot in range(count):
-        i = axes[slot]
-        distance = pt[i] ** 2 * squared[i, neighbour[i]]
-        if distance < least or (distance == least and pt[i] < pt[axes[softest_slot]]):
-            softest_slot, least = slot, distance
-    softer = axes[softest_slot]
-    pt[neighbour[softer]] += pt[softer]
-    axes[softest_slot] = axes[count - 1]
-    for slot in range(count - 1):
-        if neighbour[axes[slot]] == softer:
-            neighbour[axes[slot]] = _closest(squared, axes[slot], axes, count - 1)
+    while True:
+        softest, least = 0, np.inf
+        for slot in range(count):
+            kt2 = pt[axes[slot]] ** 2 * to_neighbour[axes[slot]]
+            softest = slot if kt2 < least else softest
+            least = min(least, kt2)
+        softer = axes[softest]
+        harder, distance = _nearest(squared, softer, axes, count)
+        if distance <= to_neighbour[softer]:
+            axes[softest], axes[count - 1] = axes[count - 1], softer
+            return softer, harder
+        to_neighbour[softer] = distance
 
 
 @numba.njit(cache=True, inline="always")
 def _spread(squared: Vector, pt: Vector, axes: Vector, count: int) -> float:
+    """Return the sum of pT * dR to the nearest axis, over the constituents that are none."""
     spread = 0.0
-    for i in range(len(pt)):
-        least = np.inf
-        for slot in range(count):
-            least = min(least, squared[axes[slot], i])
-        spread += pt[i] * math.sqrt(least)
+    for slot in range(count, len(pt)):
+        spread += pt[axes[slot]] * math.sqrt(_nearest(squared, axes[slot], axes, count)[1])
     return spread

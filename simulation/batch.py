@@ -8,8 +8,7 @@ from pathlib import Path
 
 from ..processors import skim
 from ..processors.errors import InputError
-from ..processors.files import Chunk, inspect, load
-from ..processors.readers import read_columns
+from ..processors.files import inspect, read_file
 from ..processors.records import zip_collections
 from . import cards
 from .decay_angle import transverse_boson_weight
@@ -48,7 +47,7 @@ def to_skim(batch: Batch, delphes_file: Path, log: str) -> bytes:
     cross_section = _CROSS_SECTION.search(log)
     if cross_section is None or file.entries < max(batch.events - _FAILURES_ALLOWED, 1):
         raise InputError(_failure(batch, log))
-    columns = read_columns(load(Chunk(file, 0, file.entries)), file.parts)
+    columns = read_file(file)
     if (decay := batch.sample.radiative_decay) and decay.isotropic:
         particles = zip_collections(columns)["particles"]
         columns = skim.reweight(columns, transverse_boson_weight(particles))

@@ -27,4 +27,4 @@ def cos_theta(particles: ak.Array) -> Vector:
 
 def transverse_boson_weight(particles: ak.Array) -> Vector:
     """Return ``3/4 (1 + cos^2)``, which gives isotropic decays the angles of a spin +-1 boson."""
-    return 0.75 * (1 + cos_theta(particles) ** 2)
+    return np.asarray(0.75 * (1 + cos_theta(particles) ** 2))

@@ -39,7 +39,7 @@ class Installation:
 
 
 def find_delphes() -> Installation:
-    """Return the Delphes in ``$RAREFIND_DELPHES``; without that, at the default place or on PATH."""
+    """Return the Delphes in ``$RAREFIND_DELPHES``, else at the default place or on PATH."""
     if chosen := os.environ.get(PREFIX_VARIABLE):
         prefixes = [Path(chosen)]
     else:

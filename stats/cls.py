@@ -34,7 +34,9 @@ class Scan:
 def upper_limit(workspace: Mapping[str, Any], *, level: float = 0.95) -> UpperLimit:
     """Return the values of the POI at which CLs falls to ``1 - level``."""
     cls = _cls_function(workspace)
-    limits = [_crossing(lambda poi, row=row: cls(poi)[row] - (1 - level)) for row in range(6)]
+    limits = [
+        _crossing(lambda poi, row=row: float(cls(poi)[row]) - (1 - level)) for row in range(6)
+    ]
     return UpperLimit(limits[0], tuple(limits[1:]))
 
 
@@ -57,7 +59,7 @@ def _cls_function(spec: Mapping[str, Any]) -> Callable[[float], Vector]:
         observed, expected = pyhf.infer.hypotest(
             poi, data, model, par_bounds=bounds, return_expected_set=True
         )
-        return np.nan_to_num(np.array([observed, *expected], float))
+        return np.array([observed, *expected], float)
 
     return cls
 

@@ -64,7 +64,7 @@ class Roc:
 
     def auc(self) -> Estimate:
         """Return the area under the curve; ties count half."""
-        return self._estimate(lambda signal, background: np.trapezoid(signal, background))
+        return self._estimate(lambda signal, background: float(np.trapezoid(signal, background)))
 
     def efficiency_at(self, rejection: float) -> Estimate:
         """Return the signal efficiency where one in ``rejection`` of the background passes."""

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ..processors import skim
-from ..processors.files import Chunk, blaming, load
+from ..processors.files import Chunk, read_chunk
 from ..processors.paths import fingerprint
-from ..processors.readers import read_columns
 from ..processors.tasks import as_finished, write_atomically
 from . import executors
 from .datasets import Dataset, load_datasets
@@ -50,9 +49,7 @@ def _name(chunk: Chunk) -> str:
 
 
 def _skim(chunk: Chunk) -> bytes:
-    file = chunk.file
-    with blaming(file.path):
-        columns = read_columns(load(chunk), file.parts)
+    file, columns = chunk.file, read_chunk(chunk)
     origin = {"format": "Delphes", "file": Path(file.path).name, "range": [chunk.start, chunk.stop]}
     return skim.to_bytes(columns, file.header or skim.uncut_header(columns, origin))
 

@@ -1,4 +1,4 @@
-"""The stage store: runs a stage unless its output exists under the key of all that it depends on."""
+"""The stage store: runs a stage unless its output exists under the key of all its inputs."""
 
 import dataclasses
 import hashlib

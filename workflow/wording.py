@@ -8,8 +8,10 @@ _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 def with_error(value: float, error: float | None, *, percent: bool = False) -> str:
     """Round to two digits of the error; without an error the value is a lower bound.
 
-    >>> with_error(0.95613, 0.00123), with_error(931234, 51000), with_error(0.31, None, percent=True)
-    ('0.9561 ± 0.0012', '931,000 ± 51,000', '≥ 31%')
+    >>> with_error(0.95613, 0.00123), with_error(931234, 51000)
+    ('0.9561 ± 0.0012', '931,000 ± 51,000')
+    >>> with_error(0.318, None, percent=True)
+    '≥ 31%'
     """
     scale, unit = (100, "%") if percent else (1, "")
     if error is None:

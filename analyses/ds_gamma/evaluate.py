@@ -109,7 +109,7 @@ def _score(device: Device, task: tuple[int, str, Model, Inputs]) -> Vector:
 
 
 def _performance(jets: _TestJets, score: Vector) -> dict[str, Any]:
-    signal, quarks, gluons = jets.scored(score, *_CLASSES[:3])
+    signal, quarks, gluons, singlets = jets.scored(score, *_CLASSES)
     mixed = Roc(signal, [quarks, gluons])
     figures: dict[str, Estimate] = {
         "auc": mixed.auc(),
@@ -119,6 +119,8 @@ def _performance(jets: _TestJets, score: Vector) -> dict[str, Any]:
         "eff_at_1000": mixed.efficiency_at(1000),
         "rejection_at_47": mixed.rejection_at(0.47),
     }
+    if singlets.weight.sum() > 0:
+        figures["auc_singlet"] = Roc(signal, [singlets]).auc()
     cuts = np.searchsorted(np.maximum.accumulate(mixed.signal), _ROC_EFFICIENCIES)
     cuts = np.minimum(cuts, len(mixed.signal) - 1)
     cuts = cuts[mixed.effective_events[cuts] >= MIN_EFFECTIVE_EVENTS]

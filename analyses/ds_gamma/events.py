@@ -76,7 +76,7 @@ class Events:
     def part(self) -> Vector:
         """The :class:`Part`."""
         edges = self.catalogue.shares.cumsum(axis=1)[self.dataset, :-1]
-        return np.sum(split_position(self.column("identity"))[:, None] >= edges, axis=1)
+        return np.asarray(np.sum(split_position(self.column("identity"))[:, None] >= edges, axis=1))
 
     @cached_property
     def group(self) -> Vector:

@@ -22,22 +22,25 @@ def _signal(events: int) -> Sample:
 
 
 def _quarkonium(name: str, meson: int, events: int) -> Sample:
-    # Pythia needs an open fermion channel to start. Both fractions are tiny because they add to
-    # the Z's width.
+    # Pythia's Z weights its decay angle by couplings that it looks up, out of bounds, under the
+    # meson's code: some mesons come out isotropic and others do not. Its Z' with the Z's mass and
+    # couplings is the same particle, and always decays isotropically. It needs one open fermion
+    # channel, and both fractions are tiny because they add to the width.
     return Sample(
         name=name,
         events=events,
         hard_process=(
-            "WeakSingleBoson:ffbar2gmZ = on",
-            "WeakZ0:gmZmode = 2",
+            "NewGaugeBoson:ffbar2gmZZprime = on",
+            "Zprime:gmZmode = 3",
+            "32:m0 = 91.1876",
             "PhaseSpace:mHatMin = 50",
         ),
         decays=(
-            "23:onMode = off",
-            "23:addChannel = 1 1e-14 100 12 -12",
-            f"23:addChannel = 1 1e-5 100 {meson} 22",
+            "32:onMode = off",
+            "32:addChannel = 1 1e-14 100 12 -12",
+            f"32:addChannel = 1 1e-5 100 {meson} 22",
         ),
-        radiative_decay=RadiativeDecay(boson=23, meson=meson, isotropic=True),
+        radiative_decay=RadiativeDecay(boson=32, meson=meson, isotropic=True),
         metadata={"process": name},
     )
 

@@ -2,7 +2,7 @@
 
 from ...processors.photon_jet import PhotonJet
 from ...workflow.processing import inspect_all
-from ...workflow.shards import write_shards
+from ...workflow.shards import Totals, write_shards
 from ...workflow.stages import Run
 from .events import COLLISIONS, SIMULATION
 from .settings import Settings
@@ -17,7 +17,7 @@ def run(stage: Run[Settings]) -> None:
             sources = [file for _, dataset in members for file in dataset.files]
             files = inspect_all(stage.pool, sources, processor.parts)
             groups.append((processor, members, files, stage.folder / folder))
-    totals = {}
+    totals: dict[str, Totals] = {}
     for group in groups:
         totals |= write_shards(stage.pool, *group)
     stage.save(totals)

@@ -27,6 +27,9 @@ class Processes(Section):
     counted: tuple[str, ...] = ("z_ee", "z_tautau")
     """The limit's other backgrounds, which are counted directly."""
 
+    singlet_weight: float = Field(default=0.05, gt=0)
+    """The training weight of a jet from `singlets`, against 1 for the others. The paper has 1."""
+
     @property
     def tagger(self) -> tuple[str, ...]:
         """The processes that the taggers are trained on."""

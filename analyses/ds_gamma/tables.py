@@ -17,6 +17,7 @@ _TABLE_3 = (
     ("combined", "auc", "Combined", "mixed", "mixed"),
     ("combined", "auc_gluon", "Combined", "gluon", "mixed"),
     ("combined", "auc_quark", "Combined", "quark", "mixed"),
+    ("combined", "auc_singlet", "Combined", "Υ, J/ψ, φ", "mixed"),
     ("combined_gluon", "auc_gluon", "Combined", "gluon", "gluon"),
     ("combined_quark", "auc_quark", "Combined", "quark", "quark"),
 )
@@ -39,6 +40,7 @@ def aucs(results: Results) -> Table:
     rows = [
         [*labels, figure_text(results, tagger, key), _published(tagger, key, ".3f")]
         for tagger, key, *labels in _TABLE_3
+        if key in results["taggers"][tagger]
     ]
     header = ["Model", "Tested against", "Trained against", "AUC", "Paper"]
     return Table("Area under the ROC curve (the paper's Table 3)", header, rows)

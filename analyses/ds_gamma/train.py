@@ -56,13 +56,14 @@ def _write_examples(stage: Run[Settings], folder: Path) -> dict[str, Shards]:
     }
     for index, events in enumerate(read_shards(stage)):
         event, label = events.owners("jets"), classify(events, stage.settings.processes)
+        emphasis = np.where(label == JetClass.SINGLET, stage.settings.processes.singlet_weight, 1)
         for (against, part), written in paths.items():
             wanted = np.isin(label, (JetClass.SIGNAL, *TRAINING_BACKGROUNDS[against]))
             chosen = wanted & (events.part[event] == part)
             examples = Examples(
                 **vars(model_inputs(events, chosen)),
                 target=(label[chosen] == JetClass.SIGNAL).astype(np.int8),
-                weight=events.unit_weight[event[chosen]],
+                weight=(events.unit_weight[event] * emphasis)[chosen],
             )
             written.append(folder / f"{against}-{part.name.lower()}-{index}.safetensors")
             examples.save(written[-1])

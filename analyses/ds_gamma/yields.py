@@ -45,7 +45,9 @@ class Yields:
     @property
     def w_bosons(self) -> Vector:
         """The numbers of W+ and of W- produced."""
-        return self.limit.luminosity * np.array([self.limit.xsec_w_plus, self.limit.xsec_w_minus])
+        return np.asarray(
+            self.limit.luminosity * np.array([self.limit.xsec_w_plus, self.limit.xsec_w_minus])
+        )
 
     @property
     def signal(self) -> Vector:
@@ -65,7 +67,7 @@ class Yields:
     def dijets_own_tags(self) -> Vector:
         """The dijets weighted by the fake rate alone, with each jet's own score."""
         tagged = np.tensordot(self.fake_rate, self.sums["dijets_gfrc"])
-        return self.limit.luminosity * tagged
+        return np.asarray(self.limit.luminosity * tagged)
 
     @property
     def photon_jet(self) -> Vector:
@@ -105,4 +107,4 @@ class Yields:
     def _untagged_dijets(self, *, quark_gluon: bool = True) -> Vector:
         by_process = self.sums["dijets_gqfrt"]
         candidates = by_process.sum(axis=0) if quark_gluon else by_process[0]
-        return self.limit.luminosity * np.tensordot(self.fake_rate, candidates)
+        return np.asarray(self.limit.luminosity * np.tensordot(self.fake_rate, candidates))

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+FOLDERS := analyses models processors simulation stats workflow
+INSTALLED := .venv/installed
+
+.PHONY: demo test lint bench install
+
+demo: $(INSTALLED)
+	$(BIN)/rarefind demo --out results
+
+test: $(INSTALLED)
+	$(BIN)/pytest
+
+# mypy and import-linter need the installed shape, in which the folders lie under one name.
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/lint && mkdir -p build/lint/rarefind && touch build/lint/rarefind/__init__.py
+	cp -R $(FOLDERS) build/lint/rarefind/
+	MYPYPATH=build/lint $(BIN)/mypy -p rarefind
+	PYTHONPATH=build/lint $(BIN)/lint-imports --no-cache
+
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/jets.py
+
+install: $(INSTALLED)
+
+$(INSTALLED): requirements.txt pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --only-binary :all: -r requirements.txt
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@

@@ -1,0 +1,72 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from rarefind.analyses.ds_gamma import SEARCH
+from rarefind.processors.errors import InputError
+from rarefind.simulation.installation import find_delphes
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def stock_delphes():
+    return SEARCH.demo_datasets.with_name("delphes-ds-gamma.root")
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """The folder of other people's event files, which are not part of this repository."""
+    folder = os.environ.get("RAREFIND_TEST_DATA")
+    if not folder:
+        pytest.skip("RAREFIND_TEST_DATA does not name a folder with third-party event files")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def delphes():
+    try:
+        return find_delphes()
+    except InputError as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def rarefind():
+    """Run `python run.py` as a user does, and check its exit code."""
+
+    def run(*arguments, code=0, env=None):
+        finished = subprocess.run(
+            [sys.executable, ROOT / "run.py", *map(str, arguments)],
+            capture_output=True,
+            encoding="utf-8",
+            env={**os.environ, **(env or {})},
+            check=False,
+        )
+        assert finished.returncode == code, finished.stderr
+        assert "Traceback" not in finished.stderr
+        return finished
+
+    return run
+
+
+@pytest.fixture
+def refusal(monkeypatch, capsys):
+    """Run the command line in this process, and return the one paragraph that it ends with."""
+    from rarefind.workflow.cli import main  # noqa: PLC0415
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["rarefind", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        assert ending.value.code == 2
+        message = capsys.readouterr().err.splitlines()[-1]
+        assert message.startswith("rarefind: ")
+        return message
+
+    return run

@@ -1,0 +1,85 @@
+import sys
+
+import pytest
+
+from rarefind.processors.errors import InputError
+from rarefind.workflow import run_folder, sources
+from rarefind.workflow.datasets import Dataset
+from rarefind.workflow.page import Page, Section, Table, render
+from rarefind.workflow.search import Stage
+from rarefind.workflow.settings import SearchSettings
+from rarefind.workflow.stages import StageStore
+
+STAGES = [
+    Stage("first", "toy.first", settings=("seed",)),
+    Stage("second", "toy.second", ("first",), ("unblind",), cross_sections=True),
+]
+
+
+@pytest.fixture
+def package(tmp_path, monkeypatch):
+    folder = tmp_path / "toy"
+    folder.mkdir()
+    (folder / "__init__.py").write_text("ran = []")
+    (folder / "helper.py").write_text("FACTOR = 2")
+    body = "from . import ran\ndef run(stage):\n    ran.append(__name__[4:])\n"
+    (folder / "first.py").write_text(body + "    stage.save(stage.settings.seed)\n")
+    (folder / "second.py").write_text("from .helper import FACTOR\n" + body)
+    monkeypatch.syspath_prepend(tmp_path)
+    yield folder
+    for name in [name for name in sys.modules if name.partition(".")[0] == "toy"]:
+        del sys.modules[name]
+
+
+def stages_that_run(package, *, xsec=1.0, fingerprint="a", stages=STAGES, **settings):
+    import toy  # noqa: PLC0415
+
+    toy.ran.clear()
+    sources._read.cache_clear()  # noqa: SLF001
+    datasets = [Dataset("x", (), "x", xsec=xsec)]
+    store = StageStore(
+        package.parent / "stages", SearchSettings(**settings), datasets, [fingerprint]
+    )
+    for stage in stages:
+        store.ensure(stage, lambda: None)
+    return toy.ran
+
+
+def test_a_change_redoes_exactly_the_stages_that_depend_on_it(package):
+    assert stages_that_run(package) == ["first", "second"]
+    assert stages_that_run(package, device="cpu") == []
+    assert stages_that_run(package, unblind=True) == ["second"]
+    assert stages_that_run(package, xsec=2.0) == ["second"]
+    assert stages_that_run(package, seed=1) == ["first", "second"]
+    assert stages_that_run(package, fingerprint="b") == ["first", "second"]
+    (package / "helper.py").write_text("FACTOR = 3")
+    assert stages_that_run(package) == ["second"]
+
+
+def test_a_stage_cannot_see_settings_outside_its_key_and_a_failed_one_is_redone(package):
+    for _ in range(2):
+        with pytest.raises(AttributeError, match="seed"):
+            stages_that_run(package, stages=[Stage("first", "toy.first")])
+
+
+def test_publishing_replaces_only_its_own_files(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    run_folder.publish(tmp_path, {"a.txt": "1", "deep/b.txt": "2"})
+    run_folder.publish(tmp_path, {"a.txt": "3"})
+    with pytest.raises(InputError, match=r"notes\.txt was not written by rarefind"):
+        run_folder.publish(tmp_path, {"notes.txt": "theirs"})
+    contents = {path.name: path.read_text() for path in tmp_path.rglob("*.txt")}
+    assert contents == {"notes.txt": "mine", "a.txt": "3"}
+
+
+def test_a_second_run_on_a_folder_is_refused(tmp_path):
+    with run_folder.exclusive(tmp_path), pytest.raises(InputError, match="another run"):  # noqa: SIM117
+        with run_folder.exclusive(tmp_path):
+            pass
+
+
+def test_names_stay_text_in_a_page():
+    table = Table("<b>", ["<b>"], [["<b>", "<b>"]])
+    html = render(Page("<b>", ["<b>"], [Section("<b>", ["<b>"], [table])]))
+    assert "<b>" not in html
+    assert html.count("&lt;b&gt;") == 9
