@@ -22,6 +22,7 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/jets.py
+	$(BIN)/python benchmarks/limits.py
 
 install: $(INSTALLED)
 

@@ -29,9 +29,9 @@ class Training(_Spec):
 
     epochs: int = Field(default=40, gt=0)
     """Passes over the training jets. The epoch with the least validation loss is kept."""
-    batch_size: int = Field(default=1024, gt=0)
+    batch_size: int = Field(default=256, gt=0)
     """Jets per step."""
-    learning_rate: float = Field(default=0.01, gt=0)
+    learning_rate: float = Field(default=0.004, gt=0)
     """Adam's peak rate, reached after 5% of the steps and then annealed to zero."""
     weight_decay: float = Field(default=0.1, ge=0)
     """AdamW's decoupled weight decay."""

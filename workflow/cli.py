@@ -149,6 +149,51 @@ def features(
 
 
 @app.command()
+def limit(
+    workspace: Annotated[Path, Argument(help="A HistFactory workspace in pyhf's JSON.")],
+    *,
+    method: Annotated[
+        Literal["cls", "toys", "bayes"],
+        Option(help="Asymptotic CLs, CLs with toys, or a Bayesian scan with a flat prior."),
+    ] = "cls",
+    cl: Annotated[float, Option(help="The confidence level.")] = 0.95,
+    patch: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="A JSON patch or a patch set; repeatable.")
+    ] = None,
+    patch_name: Annotated[str | None, Option(help="The patch to take from a patch set.")] = None,
+    measurement: Annotated[str | None, Option(help="By default the first.")] = None,
+    toys: Annotated[int, Option(min=100, help="Toys for each hypothesis.")] = 10_000,
+    seed: Annotated[int, Option(min=0, help="Seeds the toys.")] = 0,
+    smear: Annotated[
+        list[str] | None,
+        Option(metavar="[NAME=]FRACTION", help="bayes: an uncertainty that the workspace lacks."),
+    ] = None,
+    smearing: Annotated[
+        Literal["gaussian", "lognormal"], Option(help="bayes: its form.")
+    ] = "gaussian",
+    alternative: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="bayes: another fit; the weakest is kept.")
+    ] = None,
+    json: Annotated[bool, Option("--json", help="Print the result as JSON.")] = False,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write a report with fit diagnostics.")
+    ] = None,
+    executor: ExecutorChoice = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Set an upper limit on the parameter of interest of any workspace."""
+    from . import limit as command
+    from .executors import Execution
+
+    source = command.Source([workspace, *(alternative or ())], patch or (), patch_name, measurement)
+    test = command.Test(method, cl, toys, seed, command.parse_smearing(smear or (), smearing))
+    print(
+        command.run_limit(source, test, out, Execution(executor, workers, scheduler), as_json=json)
+    )
+
+
+@app.command()
 def config(
     search: Annotated[str, Argument(help="The search whose settings to print.")],
     *,

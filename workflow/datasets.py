@@ -2,7 +2,6 @@
 
 import difflib
 import glob
-import json
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ import fsspec
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ..processors.errors import InputError
-from .validation import read_user_file, validate
+from .validation import read_json, validate
 
 DATA_PROCESS = "data"
 _MISSPELT = 0.72
@@ -81,10 +80,7 @@ class _Entry(BaseModel):
 
 def load_datasets(path: Path) -> list[Dataset]:
     """Return the datasets by name, with globs expanded and paths relative to the JSON file."""
-    try:
-        content = json.loads(read_user_file(path), object_pairs_hook=_without_repeats)
-    except (json.JSONDecodeError, UnicodeDecodeError, KeyError) as error:
-        raise InputError(f"{path}: this is not valid JSON: {error}.") from None
+    content = read_json(path)
     if not isinstance(content, dict) or not content:
         raise InputError(f'{path}: expected datasets, as in {{"name": {{"files": [...]}}}}.')
     datasets = [_dataset(name, content[name], path) for name in sorted(content)]
@@ -92,13 +88,6 @@ def load_datasets(path: Path) -> list[Dataset]:
     if twice := [file for file, count in listed.items() if count > 1]:
         raise InputError(f"{path}: {twice[0]} is listed twice, so its events would count twice.")
     return datasets
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    for key, count in Counter(key for key, _ in pairs).items():
-        if count > 1:
-            raise KeyError(f"the key {key} stands twice")
-    return dict(pairs)
 
 
 def _dataset(name: str, content: object, source: Path) -> Dataset:

@@ -12,11 +12,10 @@ from ..processors.tasks import as_finished, write_atomically
 from .executors import Pool
 from .progress import track
 
-Drawing = Callable[[Figure], None]
-"""Fills an empty figure. It must pickle, as a ``functools.partial`` of a function does."""
+Drawing = Callable[[], Figure]
+"""Returns a new figure. It must pickle, as a ``functools.partial`` of a function does."""
 
 _STYLE = {
-    "figure.figsize": (7.5, 6),
     "font.size": 15,
     "legend.fontsize": 13,
     "axes.labelsize": 16,
@@ -35,6 +34,11 @@ def write_figures(pool: Pool, drawings: Mapping[str, Drawing], folder: Path) -> 
     return {name: folder / f"{name}.png" for name in drawings}
 
 
+def new_figure(width: float = 7.5, height: float = 6) -> Figure:
+    """Return an empty figure of this size in inches."""
+    return Figure((width, height), layout="constrained")
+
+
 def plain(text: str) -> str:
     """Return a user's text so that matplotlib does not read it as mathematics."""
     return text.replace("$", r"\$")
@@ -43,8 +47,7 @@ def plain(text: str) -> str:
 def _draw(item: tuple[str, Drawing]) -> dict[str, bytes]:
     files = {}
     with matplotlib.style.context([mplhep.style.ATLAS, _STYLE]):
-        figure = Figure(layout="constrained")
-        item[1](figure)
+        figure = item[1]()
         for suffix in ("png", "pdf"):
             buffer = io.BytesIO()
             figure.savefig(buffer, format=suffix, dpi=110)

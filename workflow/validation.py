@@ -1,5 +1,7 @@
-"""Turns pydantic's findings about a user's file into one paragraph."""
+"""Reads a user's files, and says in one paragraph what is wrong with them."""
 
+import json
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,6 +21,14 @@ def read_user_file(path: Path) -> bytes:
         raise InputError(f"{path}: cannot be read ({error.strerror}).") from None
 
 
+def read_json(path: Path) -> Any:
+    """Return the content of a JSON file; a key that stands twice is an error."""
+    try:
+        return json.loads(read_user_file(path), object_pairs_hook=_without_repeats)
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError) as error:
+        raise InputError(f"{path}: this is not valid JSON: {error}.") from None
+
+
 def validate(schema: type[Schema], content: object, where: str) -> Schema:
     """Return the validated content, or raise an error that names each wrong key."""
     try:
@@ -26,6 +36,13 @@ def validate(schema: type[Schema], content: object, where: str) -> Schema:
     except ValidationError as error:
         problems = " ".join(_describe(schema, dict(each)) for each in error.errors()[:5])
         raise InputError(f"{where}: {problems}") from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise KeyError(f"the key {key} stands twice")
+    return dict(pairs)
 
 
 def _describe(schema: type[BaseModel], problem: dict[str, Any]) -> str:

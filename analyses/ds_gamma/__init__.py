@@ -19,7 +19,7 @@ _STAGES = (
         "limit",
         f"{__name__}.limit",
         ("select", "score"),
-        (*_SAMPLES, "photon", "limit", "unblind"),
+        (*_SAMPLES, "photon", "limit", "unblind", "seed"),
         cross_sections=True,
     ),
     Stage(

@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ...stats.cls import upper_limit
 from ...stats.counting import counting_workspace
 from ...stats.errors import StatsError
-from ...stats.jackknife import Vector, ratio
+from ...stats.jackknife import Vector
+from ...stats.limits import upper_limit
+from ...stats.merit import punzi
 from ...stats.roc import MIN_EFFECTIVE_EVENTS
+from ...stats.toys import Toys
 from .settings import Limit
 from .yields import Yields
 
@@ -18,10 +20,11 @@ POI = "branching_fraction_1e4"
 
 
 def sensitivity(yields: Yields) -> Vector:
-    """Return ``S / sqrt(B + (u B)^2)`` by cut, to which the limit is inversely proportional."""
+    """Return Punzi's figure for the variance ``B + (u B)^2``; the limit goes as its inverse."""
     background = np.maximum(yields.background(), 0)
-    spread = np.hypot(np.sqrt(background), yields.limit.background_uncertainty * background)
-    return ratio(yields.signal, spread)
+    return punzi(
+        yields.signal, background + (yields.limit.background_uncertainty * background) ** 2
+    )
 
 
 def choose_cut(tuning: Yields) -> int:
@@ -47,6 +50,9 @@ def workspace(limit: Limit, signal: float, background: float, **measured: Any) -
     )
 
 
-def expected_limit(limit: Limit, signal: float, background: float, **measured: Any) -> float:
+def expected_limit(
+    limit: Limit, toys: Toys, signal: float, background: float, **measured: Any
+) -> float:
     """Return the median expected 95% CLs limit on the branching fraction."""
-    return upper_limit(workspace(limit, signal, background, **measured)).expected[2] * UNIT
+    model = workspace(limit, signal, background, **measured)
+    return upper_limit(model, method=limit.method, toys=toys).expected[2] * UNIT

@@ -5,9 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ...stats.cls import cls_scan, upper_limit
+from ...processors.tasks import write_atomically
+from ...stats import hepdata
 from ...stats.errors import StatsError
 from ...stats.jackknife import total
+from ...stats.limits import upper_limit, with_scan
+from ...stats.toys import Toys
+from ...workflow.limit_results import describe
 from ...workflow.progress import track
 from ...workflow.stages import Run
 from . import paper
@@ -29,19 +33,26 @@ def run(stage: Run[Settings]) -> None:
     """Save the yields and limits, or the reason why there is no limit."""
     tuning, test, spectra = _tally(stage)
     measurement = Measurement(stage.settings, test, has_data=shard_count(stage, COLLISIONS) > 0)
+    toys = Toys(stage.settings.limit.toys, stage.settings.seed, stage.pool.executor)
     cut, outcome = _PAPER_CUT, dict[str, Any]()
     try:
         measurement.check({dataset.process for dataset in stage.datasets if not dataset.is_data})
         cut = choose_cut(Yields(total(tuning), stage.settings.limit))
         outcome |= {
-            "chosen": measurement.working_point(cut),
-            "paper_cut": measurement.working_point(_PAPER_CUT),
+            "chosen": measurement.working_point(cut, toys),
+            "paper_cut": measurement.working_point(_PAPER_CUT, toys),
             "checks": measurement.checks(cut),
             "mass": measurement.mass_spectra(spectra, cut),
         }
         model = measurement.workspace(cut)
-        outcome["cls"] = _cls(model, observed=measurement.is_unblinded)
-        (stage.public / "workspace.json").write_text(json.dumps(model, indent=1))
+        limit = with_scan(upper_limit(model, method=stage.settings.limit.method, toys=toys), model)
+        shown: dict[str, Any] = {"unit": UNIT, "observed": measurement.is_unblinded}
+        outcome |= {"cls": describe(limit, **shown), "workspace": model}
+        write_atomically(stage.public / "workspace.json", json.dumps(model, indent=1))
+        for name, text in hepdata.submission(
+            limit, model, quantity="B(W -> Ds gamma)", **shown
+        ).items():
+            write_atomically(stage.public / "hepdata" / name, text)
     except StatsError as error:
         outcome = {"unavailable": str(error)}
     stage.save({**outcome, "cutflow": measurement.cutflow(cut), "has_data": measurement.has_data})
@@ -67,18 +78,3 @@ def _tally(stage: Run[Settings]) -> tuple[Sums, Sums, Sums]:
         add(test, sums)
         add(spectra, masses)
     return tuning, test, spectra
-
-
-def _cls(model: dict[str, Any], *, observed: bool) -> dict[str, Any]:
-    limit = upper_limit(model)
-    points = np.linspace(0, 1.2 * max(limit.expected[-1], limit.observed), 31)
-    scan = cls_scan(model, points)
-    return {
-        "expected": [each * UNIT for each in limit.expected],
-        "observed": limit.observed * UNIT if observed else None,
-        "scan": {
-            "branching_fraction": (points * UNIT).tolist(),
-            "expected": scan.expected.tolist(),
-            "observed": scan.observed.tolist() if observed else None,
-        },
-    }

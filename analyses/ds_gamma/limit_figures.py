@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ...workflow.figures import plain
-from .counting import UNIT
+from ...workflow.figures import new_figure, plain
 from .settings import Limit
 
 _SHOWN_BRANCHING_FRACTION = 0.01
 
 
-def mass(spectra: Mapping[str, Any], limit: Limit, figure: Figure) -> None:
+def mass(spectra: Mapping[str, Any], limit: Limit) -> Figure:
     """Draw the stacked backgrounds, the signal and any data."""
+    figure = new_figure()
     axes = figure.subplots()
     edges = np.array(spectra["edges"])
     floor = np.zeros(len(edges) - 1)
@@ -37,22 +37,4 @@ def mass(spectra: Mapping[str, Any], limit: Limit, figure: Figure) -> None:
     )
     axes.ticklabel_format(axis="y", style="plain")
     axes.legend(loc="upper right", title=rf"{limit.luminosity / 1000:g} fb$^{{-1}}$")
-
-
-def cls_scan(scan: Mapping[str, Any], figure: Figure) -> None:
-    """Draw CLs against the branching fraction, with the expected bands."""
-    axes = figure.subplots()
-    points, bands = np.array(scan["branching_fraction"]) / UNIT, scan["expected"]
-    axes.fill_between(points, bands[0], bands[4], color="#f5bb54", label=r"$\pm 2\sigma$")
-    axes.fill_between(points, bands[1], bands[3], color="#607641", label=r"$\pm 1\sigma$")
-    axes.plot(points, bands[2], "k--", label="Expected")
-    if scan["observed"]:
-        axes.plot(points, scan["observed"], "k-", label="Observed")
-    axes.axhline(0.05, color="crimson")
-    axes.set(
-        xlabel=r"B($W \to D_s\gamma$) [$10^{-4}$]",
-        ylabel="CL$_s$",
-        xlim=(0, points[-1]),
-        ylim=(0, 1),
-    )
-    axes.legend()
+    return figure

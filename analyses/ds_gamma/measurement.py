@@ -7,6 +7,7 @@ import numpy as np
 
 from ...stats.errors import StatsError
 from ...stats.jackknife import Vector, jackknife, total
+from ...stats.toys import Toys
 from .counting import expected_limit, sensitivity, workspace
 from .settings import Settings
 from .tallies import CUTS, DATA, DIJETS, PHOTON_JET, STEPS, W_MINUS, W_PLUS, Sums, mass_edges
@@ -46,12 +47,12 @@ class Measurement:
                     f"The signal has no W {name} events. Add some, or set limit.xsec_w_{name} = 0."
                 )
 
-    def working_point(self, cut: int) -> dict[str, Any]:
+    def working_point(self, cut: int, toys: Toys) -> dict[str, Any]:
         """Return the efficiencies, backgrounds and expected limits at one cut."""
         yields, limit = self._yields, self.settings.limit
         signal, background = float(yields.signal[cut]), self._at(cut, Yields.background)
         without_qg = self._at(cut, lambda each: each.background(quark_gluon=False))
-        expected = expected_limit(limit, signal, background[0])
+        expected = expected_limit(limit, toys, signal, background[0])
         best, spread = self._at(cut, sensitivity)
         return {
             "cut": float(CUTS[cut]),
@@ -68,9 +69,9 @@ class Measurement:
             ),
             "effective_tags": float(yields.effective_tags[cut]),
             "expected": [expected, expected * spread / best],
-            "expected_without_qg": expected_limit(limit, signal, without_qg[0]),
+            "expected_without_qg": expected_limit(limit, toys, signal, without_qg[0]),
             "expected_with_simulation_error": expected_limit(
-                limit, signal, background[0], background_error=background[1]
+                limit, toys, signal, background[0], background_error=background[1]
             ),
         }
 

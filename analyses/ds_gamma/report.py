@@ -9,7 +9,11 @@ from typing import Any
 import numpy as np
 import uproot
 
+from ...stats.likelihood import Likelihood
+from ...workflow import fit_figures
 from ...workflow.figures import Drawing, write_figures
+from ...workflow.fit_report import report_fit
+from ...workflow.limit_results import METHODS
 from ...workflow.page import Page, Picture, Section, render
 from ...workflow.run_folder import REPORT, RESULTS, SUMMARY
 from ...workflow.stages import Run
@@ -27,8 +31,14 @@ def run(stage: Run[Settings]) -> None:
         stage.pool, _drawings(stage, evaluation, limit), stage.public / "figures"
     )
     summary = _summary(stage.settings, results)
-    sections = [
-        *([_limit_section(stage.settings, results, pictures)] if "cls" in limit else []),
+    sections = []
+    if "cls" in limit:
+        data = "Data" if limit["cls"]["observed"] is not None else "Expected data"
+        fit, results["fit"] = report_fit(
+            stage.pool, Likelihood(limit["workspace"]), stage.public / "figures", data
+        )
+        sections += [_limit_section(stage.settings, results, pictures), fit]
+    sections += [
         _tagger_section(results, pictures),
         _inputs_section(pictures),
         Section(
@@ -62,6 +72,8 @@ def _results(stage: Run[Settings], evaluation: Any, limit: Any) -> dict[str, Any
             "counting": cls["expected"][2],
             "counting_bands": cls["expected"],
             "observed": cls["observed"],
+            "method": cls["method"],
+            "toy_errors": cls.get("toy_errors"),
             "has_data": limit["has_data"],
             **{key: limit[key] for key in ("chosen", "paper_cut", "checks")},
         }
@@ -93,7 +105,7 @@ def _drawings(stage: Run[Settings], evaluation: Any, limit: Any) -> dict[str, Dr
     }
     if "cls" in limit:
         drawings["mass"] = partial(limit_figures.mass, limit["mass"], stage.settings.limit)
-        drawings["cls"] = partial(limit_figures.cls_scan, limit["cls"]["scan"])
+        drawings["cls"] = partial(fit_figures.cls_scan, limit["cls"], r"B($W \to D_s\gamma$)")
     return drawings
 
 
@@ -112,7 +124,8 @@ def _summary(settings: Settings, results: Any) -> list[str]:
         "The limits include both." if limit["has_data"] else "The limit includes only the latter."
     )
     lines = [
-        f"Expected limit at 95% CL for {settings.limit.luminosity / 1000:g} fb⁻¹: "
+        f"Expected limit at 95% CL ({METHODS[limit['method']]}) for "
+        f"{settings.limit.luminosity / 1000:g} fb⁻¹: "
         f"B(W → Ds γ) < {scientific(median)}, ±1σ from {scientific(low)} to {scientific(high)} "
         f"(paper: {scientific(paper.LIMIT)} for 1 fb⁻¹).",
         f"The simulated background has a statistical error of {error / background:.1%}, beside "
@@ -129,7 +142,7 @@ def _limit_section(settings: Settings, results: Any, pictures: Mapping[str, Path
     limit = results["limit"]
     bands = ", ".join(map(scientific, limit["counting_bands"]))
     paragraphs = [
-        f"A counting experiment with CLs in the asymptotic approximation, with uncertainties of "
+        f"A counting experiment using {METHODS[limit['method']]}, with uncertainties of "
         f"{settings.limit.signal_uncertainty:.1%} on the signal and "
         f"{settings.limit.background_uncertainty:.1%} on the background. Expected limits from −2σ "
         f"to +2σ: {bands}. The score cut is chosen on validation events; all yields come from "

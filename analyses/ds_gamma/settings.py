@@ -1,6 +1,6 @@
 """The settings of the search. Units are GeV, pb and pb^-1."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -27,7 +27,7 @@ class Processes(Section):
     counted: tuple[str, ...] = ("z_ee", "z_tautau")
     """The limit's other backgrounds, which are counted directly."""
 
-    singlet_weight: float = Field(default=0.05, gt=0)
+    singlet_weight: float = Field(default=0.03, gt=0)
     """The training weight of a jet from `singlets`, against 1 for the others. The paper has 1."""
 
     @property
@@ -82,6 +82,10 @@ class Limit(Section):
     """Relative."""
     background_uncertainty: float = Field(default=0.005, ge=0, lt=1)
     """Relative. The paper assumes this of a fit to data."""
+    method: Literal["auto", "asymptotic", "toys"] = "auto"
+    """How CLs is computed: auto takes toys below 25 background events."""
+    toys: int = Field(default=10_000, ge=1000)
+    """For each hypothesis."""
 
 
 class Settings(SearchSettings):

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ...processors.images import CHANNELS, HALF_WIDTH
+from ...workflow.figures import new_figure
 from . import paper
 
 CLASSES = {
@@ -22,9 +23,9 @@ TAGGER_NAMES = {"bdt": "XGBoost", "dnn": "DNN", "cnn": "CNN", "combined": "Combi
 _COLOURS = {name: f"C{index}" for index, name in enumerate(TAGGER_NAMES)}
 
 
-def inputs(shapes: Mapping[str, Any], figure: Figure) -> None:
+def inputs(shapes: Mapping[str, Any]) -> Figure:
     """Draw each input for each class of jets."""
-    figure.set_size_inches(15, 12.5)
+    figure = new_figure(15, 12.5)
     for axes, name in zip(figure.subplots(5, 5).flat, shapes, strict=True):
         _draw_shapes(axes, shapes[name])
         axes.set_xlabel(name, fontsize=14)
@@ -34,11 +35,12 @@ def inputs(shapes: Mapping[str, Any], figure: Figure) -> None:
         axes.tick_params(labelsize=11)
     figure.supylabel("Share of jets")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    return figure
 
 
-def mean_images(images: Mapping[str, Any], figure: Figure) -> None:
+def mean_images(images: Mapping[str, Any]) -> Figure:
     """Draw the three channels of the mean image of each class."""
-    figure.set_size_inches(11, 9.5)
+    figure = new_figure(11, 9.5)
     grid = figure.subplots(len(images), len(CHANNELS), sharex=True, sharey=True)
     scale = LogNorm(1e-3, max(np.max(each) for each in images.values()))
     for row, (name, image) in zip(grid, images.items(), strict=True):
@@ -52,11 +54,12 @@ def mean_images(images: Mapping[str, Any], figure: Figure) -> None:
     figure.supxlabel(r"$\Delta\eta$")
     figure.supylabel(r"$\Delta\phi$")
     figure.colorbar(drawn, ax=grid, label="Mean per jet [GeV]")
+    return figure
 
 
-def learning_curves(losses: Mapping[str, Sequence[Sequence[float]]], figure: Figure) -> None:
+def learning_curves(losses: Mapping[str, Sequence[Sequence[float]]]) -> Figure:
     """Draw the training and validation loss of the networks and of the baseline."""
-    figure.set_size_inches(13, 5)
+    figure = new_figure(13, 5)
     networks, trees = figure.subplots(1, 2, sharey=True)
     for name, label in TAGGER_NAMES.items():
         axes = trees if name == "bdt" else networks
@@ -69,10 +72,12 @@ def learning_curves(losses: Mapping[str, Sequence[Sequence[float]]], figure: Fig
     trees.set_xlabel("Tree")
     for axes in (networks, trees):
         axes.legend(title="solid: validation, dashed: training", title_fontsize=12)
+    return figure
 
 
-def roc_curves(taggers: Mapping[str, Any], figure: Figure) -> None:
+def roc_curves(taggers: Mapping[str, Any]) -> Figure:
     """Draw rejection against efficiency, with the paper's working points."""
+    figure = new_figure()
     axes = figure.subplots()
     for name, label in TAGGER_NAMES.items():
         curve, auc = taggers[name]["roc"], taggers[name]["figures"]["auc"]["value"]
@@ -93,22 +98,24 @@ def roc_curves(taggers: Mapping[str, Any], figure: Figure) -> None:
         xlim=(0, 1),
     )
     axes.legend()
+    return figure
 
 
-def scores(taggers: Mapping[str, Any], figure: Figure) -> None:
+def scores(taggers: Mapping[str, Any]) -> Figure:
     """Draw each tagger's scores for each class of jets."""
-    figure.set_size_inches(15, 4.6)
+    figure = new_figure(15, 4.6)
     panels = figure.subplots(1, len(TAGGER_NAMES), sharey=True)
     for axes, (name, label) in zip(panels, TAGGER_NAMES.items(), strict=True):
         _draw_shapes(axes, taggers[name]["scores"])
         axes.set(xlabel=f"{label} score", yscale="log", xticks=[0.2, 0.5, 0.8], ylim=(1e-4, 1))
     panels[0].set_ylabel("Share of jets")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    return figure
 
 
-def importance(losses: Mapping[str, Mapping[str, float]], figure: Figure) -> None:
+def importance(losses: Mapping[str, Mapping[str, float]]) -> Figure:
     """Draw the AUC that each input is worth."""
-    figure.set_size_inches(7.5, 7)
+    figure = new_figure(7.5, 7)
     axes = figure.subplots()
     order = sorted(losses["dnn"], key=losses["dnn"].__getitem__)
     for shift, name in zip((0.2, -0.2), losses, strict=True):
@@ -124,6 +131,7 @@ def importance(losses: Mapping[str, Mapping[str, float]], figure: Figure) -> Non
     axes.tick_params(axis="y", which="both", length=0)
     axes.set(xlabel="AUC lost by shuffling the input", ylim=(-1, len(order)))
     axes.legend(loc="lower right")
+    return figure
 
 
 def _draw_shapes(axes: Axes, shapes: Mapping[str, Any]) -> None:

@@ -1,0 +1,131 @@
+"""What a fit did to a workspace: pulls, correlations, impacts, yields and goodness of fit.
+
+The results are cabinetry's containers, so its plots and tables take them. The fits are ours, since
+cabinetry's keep the POI within the workspace's bounds and switch pyhf's optimiser for the process.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyhf
+from cabinetry import model_utils
+from cabinetry.fit.results_containers import FitResults, RankingResults
+from scipy.special import chdtrc
+
+from .errors import StatsError
+from .jackknife import Vector, ratio
+from .likelihood import Likelihood
+from .minimise import fit
+from .profile import Profile
+
+RANKED = 20
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """The free fit of signal plus background. ``pulls`` holds (value - centre) / prior width."""
+
+    fit: FitResults
+    poi_at_zero: bool
+    """Whether the POI was kept at or above zero, because a negative one would empty a bin."""
+    degrees_of_freedom: int
+    pulls: dict[str, tuple[float, float]]
+    ranking: RankingResults
+    prefit: model_utils.ModelPrediction
+    postfit: model_utils.ModelPrediction
+    data: dict[str, list[float]]
+
+
+def diagnose(likelihood: Likelihood) -> Diagnostics:
+    """Fit the observed data, and refit with each leading nuisance parameter shifted."""
+    best, deviance, at_zero = _best_fit(likelihood)
+    covariance = _covariance(likelihood, best, expected=at_zero)
+    errors = np.sqrt(np.diag(covariance))
+    model = pyhf.Workspace(likelihood.workspace, validate=False).model(validate=False)
+    centre, width = likelihood.start.copy(), np.zeros(len(best))
+    centre[likelihood.constrained], width[likelihood.constrained] = (
+        likelihood.centres,
+        likelihood.widths,
+    )
+    width[likelihood.fixed] = 0
+
+    freedom = likelihood.bins - int(np.sum(~likelihood.fixed & (width == 0)))
+    results = FitResults(
+        bestfit=best,
+        uncertainty=errors,
+        labels=list(model.config.par_names),
+        corr_mat=ratio(covariance, np.outer(errors, errors)),
+        best_twice_nll=deviance,
+        goodness_of_fit=float(chdtrc(freedom, max(deviance, 0))) if freedom > 0 else np.nan,
+    )
+    unit = np.where(width > 0, width, 1)
+    pulls = np.column_stack([(best - centre) / unit, errors / unit])
+    nominal = FitResults(
+        np.array(model.config.suggested_init()), width, results.labels, np.eye(len(best)), 0
+    )
+    return Diagnostics(
+        fit=results,
+        poi_at_zero=at_zero,
+        degrees_of_freedom=freedom,
+        pulls={results.labels[i]: tuple(pulls[i].tolist()) for i in np.flatnonzero(width)},
+        ranking=_ranking(likelihood, results, width, pulls, negative_poi=not at_zero),
+        prefit=model_utils.prediction(model, fit_results=nominal, label="pre-fit"),
+        postfit=model_utils.prediction(model, fit_results=results, label="post-fit"),
+        data={
+            name: likelihood.observed[span].tolist()
+            for name, span in model.config.channel_slices.items()
+        },
+    )
+
+
+def _best_fit(likelihood: Likelihood) -> tuple[Vector, float, bool]:
+    """Let the POI go negative, without which a deficit would hide every impact."""
+    profile = Profile(likelihood)
+    signed = fit(likelihood, likelihood.observed, profile.best, negative_poi=True)
+    before, after = likelihood.yields(np.stack([profile.best, signed.parameters[0]]))
+    if signed.converged[0] and not np.any((before >= 0) & (after < 0)):
+        return signed.parameters[0], float(signed.deviance[0]), False
+    return profile.best, profile.least_deviance, True
+
+
+def _covariance(likelihood: Likelihood, best: Vector, *, expected: bool) -> Vector:
+    """Invert the Hessian; at a bound, that of the data which the fit expects."""
+    free = np.ix_(~likelihood.fixed, ~likelihood.fixed)
+    candidates = [likelihood.observed] * (not expected) + [likelihood.asimov(best)]
+    for data in candidates:
+        hessian = (
+            likelihood.derivatives(best[None], data[None], likelihood.yields(best[None]))[1][0][
+                free
+            ]
+            / 2
+        )
+        scale = np.sqrt(np.abs(np.outer(np.diag(hessian), np.diag(hessian))))
+        if scale.all() and np.linalg.eigvalsh(hessian / scale)[0] > 1e-10:
+            covariance = np.zeros((len(best), len(best)))
+            covariance[free] = np.linalg.inv(hessian / scale) / scale
+            return covariance
+    raise StatsError("The data do not fix every free parameter, so the fit has no covariance.")
+
+
+def _ranking(
+    likelihood: Likelihood, results: FitResults, width: Vector, pulls: Vector, *, negative_poi: bool
+) -> RankingResults:
+    poi, best = likelihood.poi, results.bestfit
+    order = np.argsort(-np.abs(results.corr_mat[poi]), kind="stable")
+    ranked = order[(order != poi) & ~likelihood.fixed[order]][:RANKED]
+    shifts = np.array([width, -width, results.uncertainty, -results.uncertainty])[:, ranked]
+    held = np.tile(ranked, len(shifts))
+    starts = np.tile(best, (len(held), 1))
+    starts[np.arange(len(held)), held] = np.clip(
+        best[held] + shifts.ravel(), likelihood.lower[held], likelihood.upper[held]
+    )
+    impacts = np.zeros(shifts.shape)
+    if len(held):
+        fits = fit(likelihood, likelihood.observed, starts, hold=held, negative_poi=negative_poi)
+        impacts = (
+            fits.checked("A fit for the impacts").parameters[:, poi].reshape(shifts.shape)
+            - best[poi]
+        )
+    return RankingResults(
+        pulls[ranked, 0], pulls[ranked, 1], [results.labels[i] for i in ranked], *impacts
+    )

@@ -1,0 +1,102 @@
+"""Frequentist tests on a HistFactory workspace: CLs, upper limits and the discovery p-value.
+
+Each function takes the workspace's JSON or a :class:`Likelihood`. ``method="auto"`` takes toys
+where the counts are too low for the asymptotic formulae.
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import asymptotic, toy_cls
+from .errors import StatsError
+from .likelihood import Likelihood, as_likelihood
+from .profile import Profile
+from .results import Discovery, Scan, UpperLimit
+from .toys import Toys
+
+Model = Likelihood | Mapping[str, Any]
+Choice = Literal["asymptotic", "toys", "auto"]
+
+MIN_ASYMPTOTIC_EVENTS = 25
+"""With this much background in one bin the asymptotic 95% limit is 4% too strong."""
+
+
+def upper_limit(
+    model: Model, *, level: float = 0.95, method: Choice = "asymptotic", toys: Toys | None = None
+) -> UpperLimit:
+    """Return the values of the POI at which CLs falls to ``1 - level``.
+
+    >>> from rarefind.stats.counting import counting_workspace
+    >>> limit = upper_limit(counting_workspace(signal=10, background=100))
+    >>> round(limit.observed, 3), limit.method
+    (2.09, 'asymptotic')
+    """
+    check_level(level)
+    profile = Profile(as_likelihood(model))
+    if _needs_toys(profile, method):
+        return toy_cls.upper_limit(profile, level, toys or Toys())
+    return asymptotic.upper_limit(profile, level)
+
+
+def cls_scan(
+    model: Model, values: ArrayLike, *, method: Choice = "asymptotic", toys: Toys | None = None
+) -> Scan:
+    """Return the observed and expected CLs at these positive values of the POI."""
+    points = np.atleast_1d(np.asarray(values, float))
+    if not np.all(np.isfinite(points) & (points > 0)):
+        raise StatsError("CLs is defined for positive values of the POI.")
+    profile = Profile(as_likelihood(model))
+    if _needs_toys(profile, method):
+        return toy_cls.scan(profile, points, toys or Toys())
+    return asymptotic.scan(profile, points)
+
+
+def discovery(
+    model: Model, *, method: Choice = "asymptotic", toys: Toys | None = None
+) -> Discovery:
+    """Return the p-value of the background-only hypothesis."""
+    profile = Profile(as_likelihood(model))
+    if _needs_toys(profile, method):
+        return toy_cls.discovery(profile, toys or Toys())
+    return asymptotic.discovery(profile)
+
+
+def with_scan(limit: UpperLimit, model: Model) -> UpperLimit:
+    """Return the limit with a CLs curve to draw; one from toys has it already."""
+    if limit.scan:
+        return limit
+    points = np.linspace(0, 1.2 * max(limit.observed, *limit.expected), 41)[1:]
+    return dataclasses.replace(limit, scan=cls_scan(model, points))
+
+
+def effective_background(profile: Profile) -> float:
+    """Return the background events of a single bin that is as Gaussian as this test.
+
+    That is ``(sum w^2 b)^3 / (sum w^3 b)^2``, the inverse squared skewness of the log-likelihood
+    ratio, with ``w = ln(1 + s / b)`` for a signal near the limit.
+    """
+    likelihood = profile.likelihood
+    with_signal = likelihood.at_poi(profile.null, 2 * likelihood.scale)
+    background, total = np.maximum(likelihood.yields(np.stack([profile.null, with_signal])), 1e-9)
+    weight = np.abs(np.log(total / background))
+    return float(np.sum(weight**2 * background) ** 3 / np.sum(weight**3 * background) ** 2)
+
+
+def check_level(level: float) -> None:
+    """Raise unless this is a confidence level."""
+    if not 0 < level < 1:
+        raise StatsError(
+            f"The confidence level is {level:g}; it must lie between 0 and 1, as 0.95."
+        )
+
+
+def _needs_toys(profile: Profile, method: Choice) -> bool:
+    if method not in {"asymptotic", "toys", "auto"}:
+        raise StatsError(f"The method is {method!r}; it must be asymptotic, toys or auto.")
+    return method == "toys" or (
+        method == "auto" and effective_background(profile) < MIN_ASYMPTOTIC_EVENTS
+    )

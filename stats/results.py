@@ -1,0 +1,54 @@
+"""What the tests and limits return."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from .jackknife import Vector
+
+Method = Literal["asymptotic", "toys", "bayes"]
+BANDS = (-2, -1, 0, 1, 2)
+"""The standard deviations of the five expected values; -2 is the strongest limit."""
+
+
+@dataclass(frozen=True)
+class Scan:
+    """CLs at values of the POI: observed, and in five rows expected."""
+
+    poi: Vector
+    observed: Vector
+    expected: Vector
+    observed_error: Vector | None = None
+    """The Monte Carlo error, for toys."""
+    failed_fits: int = 0
+
+
+@dataclass(frozen=True)
+class UpperLimit:
+    """The observed limit and the five expected ones, with their Monte Carlo errors for toys.
+
+    An expected limit is NaN if the toys were too few to reach it. Toys whose fit failed are
+    counted in ``failed_fits``, and in the way that weakens the limit.
+    """
+
+    observed: float
+    expected: tuple[float, ...]
+    level: float
+    method: Method
+    observed_error: float | None = None
+    expected_error: tuple[float, ...] | None = None
+    failed_fits: int = 0
+    scan: Scan | None = None
+
+
+@dataclass(frozen=True)
+class Discovery:
+    """The p-value of the background-only hypothesis, and its significance in standard deviations.
+
+    If no toy is as extreme as the data, ``p_value`` is a 95% upper bound and ``is_bound`` is set.
+    """
+
+    p_value: float
+    significance: float
+    error: float | None = None
+    is_bound: bool = False
+    failed_fits: int = 0

@@ -1,0 +1,94 @@
+"""A shape taken from simulated events: smoothed, and optionally convolved with a resolution."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.ndimage import gaussian_filter1d
+from scipy.signal import fftconvolve
+
+from .errors import StatsError
+from .jackknife import Vector
+from .shapes import Gaussians, Parameter, Range, Values, check_sample
+
+_BINS = 4096
+_WIDTHS = 2.0 ** np.arange(-2, 4.1, 0.5)
+_TAIL_SHARE = 1e-9
+"""A flat admixture, so that no event of the data has a density of zero."""
+
+
+class Template:
+    """An adaptive Gaussian kernel estimate (Abramson's) of a simulated sample.
+
+    It covers ``span``, at whose ends it is mirrored, so that a sample which was cut there keeps its
+    height. The span should reach past the fitted range where a ``resolution`` moves events across.
+    ``smoothing`` scales the bandwidth, which is Silverman's for the narrowest half of the sample.
+    """
+
+    def __init__(
+        self,
+        sample: ArrayLike,
+        span: Range,
+        *,
+        weights: ArrayLike | None = None,
+        smoothing: float = 1.0,
+        resolution: Gaussians | None = None,
+    ) -> None:
+        values = np.asarray(sample, float)
+        weight = np.ones_like(values) if weights is None else np.asarray(weights, float)
+        check_sample(values, weight, "A template's events")
+        inside = (values >= span[0]) & (values <= span[1])
+        if len(np.unique(values[inside])) < 2 or weight[inside].sum() <= 0:
+            raise StatsError(f"A template needs events between {span[0]:g} and {span[1]:g}.")
+        self._edges = np.linspace(*span, _BINS + 1)
+        self._step = (span[1] - span[0]) / _BINS
+        counts = np.histogram(values, self._edges, weights=weight)[0]
+        bandwidth = smoothing * _bandwidth(values[inside], weight[inside])
+        self._heights = _smooth(counts, max(bandwidth / self._step, 0.5))
+        self._resolution = resolution
+
+    @property
+    def parameters(self) -> Sequence[Parameter]:
+        """Those of the resolution."""
+        return self._resolution.parameters if self._resolution else ()
+
+    def density(self, x: Vector, span: Range, values: Values) -> Vector:
+        """Return the density, of unit area over the span."""
+        if span[0] < self._edges[0] or span[1] > self._edges[-1]:
+            raise StatsError("The fitted range reaches beyond the span of a template.")
+        heights = self._heights
+        if self._resolution:
+            offsets = (np.arange(-_BINS, _BINS + 2) - 0.5) * self._step
+            kernel = np.diff(self._resolution.cumulative(offsets, values))
+            heights = fftconvolve(np.pad(heights, _BINS, "symmetric"), kernel, "valid")
+        heights = np.maximum(heights, 0) + _TAIL_SHARE * self._heights.mean()
+        ends = np.interp(span, self._edges, np.concatenate([[0], np.cumsum(heights)]))
+        return np.asarray(
+            np.interp(x, self._edges[:-1] + self._step / 2, heights) / (np.diff(ends) * self._step)
+        )
+
+
+def _bandwidth(values: Vector, weights: Vector) -> float:
+    """Measure the width by the narrowest half, so that a peak on a wide tail stays sharp."""
+    quantiles = np.quantile(
+        values, np.linspace(0, 1, 41), weights=np.abs(weights), method="inverted_cdf"
+    )
+    sigma = np.min(quantiles[20:] - quantiles[:21]) / 1.349
+    return float(0.9 * sigma * (weights.sum() ** 2 / np.sum(weights**2)) ** -0.2)
+
+
+def _smooth(counts: Vector, bandwidth: float) -> Vector:
+    """Give each bin a kernel whose width goes as a first estimate's density to the power -1/2."""
+    pilot = gaussian_filter1d(np.abs(counts), bandwidth, mode="reflect")
+    filled = counts != 0
+    log_pilot = np.log(np.where(filled, pilot, 1))
+    factor = np.exp((np.average(log_pilot, weights=np.abs(counts)) - log_pilot) / 2)
+    # Sharing each bin between the two nearest widths avoids steps where the width changes.
+    place = np.interp(np.log(factor), np.log(_WIDTHS), np.arange(len(_WIDTHS)))
+    shares = (np.maximum(1 - np.abs(place - index), 0) for index in range(len(_WIDTHS)))
+    pieces = [
+        gaussian_filter1d(counts * share, bandwidth * width, mode="reflect")
+        for share, width in zip(shares, _WIDTHS, strict=True)
+        if share[filled].any()
+    ]
+    return np.asarray(np.sum(pieces, axis=0))

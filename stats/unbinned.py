@@ -1,0 +1,225 @@
+"""Extended unbinned maximum-likelihood fits in one variable, on iminuit."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from iminuit import Minuit
+from numpy.typing import ArrayLike
+
+from .bayes import Profiled
+from .errors import StatsError
+from .jackknife import Vector
+from .shapes import Free, Range, Shape, Values, check_sample
+
+_WALL = 1e15
+"""The deviance where a shape is no density."""
+_LEAST_DENSITY = 1e-12
+
+
+@dataclass(frozen=True)
+class Component:
+    """A shape and the name of its yield, which may go below zero only if ``signed``.
+
+    A signed yield has an unbiased estimate, but needs enough background under it.
+    """
+
+    name: str
+    shape: Shape
+    signed: bool = False
+
+
+@dataclass(frozen=True)
+class FitResult:
+    """The yields and free parameters, with their errors and covariance in the same order."""
+
+    values: dict[str, float]
+    errors: dict[str, float]
+    covariance: Vector
+    deviance: float
+    at_limit: tuple[str, ...]
+    """The parameters at a bound, whose errors are not Gaussian."""
+
+
+class UnbinnedFit:
+    """A sum of components, fitted to the events within ``span``.
+
+    With weights the errors are those of the sandwich formula (Langenbruch, arXiv:1911.01303).
+    """
+
+    def __init__(
+        self,
+        components: Sequence[Component],
+        events: ArrayLike,
+        span: Range,
+        *,
+        weights: ArrayLike | None = None,
+    ) -> None:
+        values = np.asarray(events, float)
+        weight = np.ones_like(values) if weights is None else np.asarray(weights, float)
+        check_sample(values, weight, "The events")
+        inside = (values >= span[0]) & (values <= span[1])
+        self.components, self.span = components, span
+        self._x, self._weight = values[inside], weight[inside]
+        self._is_weighted = bool(np.any(self._weight != 1))
+        share = max(self._weight.sum(), 1) / len(components)
+        yields = [Free(each.name, share, -np.inf if each.signed else 0) for each in components]
+        shared = {p for each in components for p in each.shape.parameters if isinstance(p, Free)}
+        self._free = [*yields, *sorted(shared, key=lambda each: each.name)]
+        self._names = [each.name for each in self._free]
+        if len(set(self._names)) < len(self._names):
+            raise StatsError(f"{max(self._names, key=self._names.count)!r} names two parameters.")
+        self._densities: dict[str, tuple[list[float], Vector]] = {}
+
+    def fit(self) -> FitResult:
+        """Return the best fit, or raise if it did not converge."""
+        minuit = self._minimise({})
+        minuit.hesse()
+        if not (minuit.valid and minuit.accurate and _is_determined(np.array(minuit.covariance))):
+            raise StatsError(
+                "The fit has no accurate covariance: the data do not fix every parameter."
+            )
+        covariance = np.array(minuit.covariance)
+        if self._is_weighted:
+            covariance = covariance @ self._score_variance(minuit) @ covariance
+        near = {
+            p.name: min(minuit.values[p.name] - p.lower, p.upper - minuit.values[p.name])
+            for p in self._free
+        }
+        return FitResult(
+            values=minuit.values.to_dict(),
+            errors=dict(zip(self._names, np.sqrt(np.diag(covariance)).tolist(), strict=True)),
+            covariance=covariance,
+            deviance=float(minuit.fval or 0),
+            at_limit=tuple(name for name in near if near[name] < minuit.errors[name] / 2),
+        )
+
+    def profile(self, signal: str) -> Profiled:
+        """Return the profile likelihood of a component's yield, for :func:`.bayes.bayesian_limit`.
+
+        With weights the deviance is scaled so that its curvature gives the sandwich error.
+        """
+        if signal not in self._names[: len(self.components)]:
+            raise StatsError(f"No component is named {signal!r}.")
+        best = self._minimise({})
+        factor = self._weight_factor(signal, best.values.to_dict()) if self._is_weighted else 1.0
+        known = [best.values.to_dict()]
+
+        def deviance_at(value: float) -> float:
+            nearest = min(known, key=lambda each: abs(each[signal] - value))
+            minuit = self._minimise({signal: value}, nearest)
+            known.append(minuit.values.to_dict())
+            return factor * float(minuit.fval or 0)
+
+        scale = float(np.sqrt(np.sum(self._weight**2) + 1))
+        nuisances = [each.name for each in self._free if each.constraint]
+        return Profiled(lambda values: np.array([deviance_at(x) for x in values]), scale, nuisances)
+
+    def densities(self, x: ArrayLike, values: Values) -> dict[str, Vector]:
+        """Return each component's events per unit of x, for drawing a fit."""
+        points = np.asarray(x, float)
+        return {
+            c.name: values[c.name] * c.shape.density(points, self.span, values)
+            for c in self.components
+        }
+
+    def _minimise(self, fixed: Mapping[str, float], start: Values | None = None) -> Minuit:
+        """Run MIGRAD, and once more from the first guesses if a warm start fails."""
+        first = {each.name: each.start for each in self._free}
+        for attempt in [start, first] if start else [first]:
+            values = {**attempt, **fixed}
+            minuit = Minuit(
+                self._deviance, [values[name] for name in self._names], name=self._names
+            )
+            minuit.errordef, minuit.tol = 1, 0.01
+            for each in self._free:
+                minuit.limits[each.name] = (each.lower, each.upper)
+                minuit.errors[each.name] = self._first_step(each)
+                minuit.fixed[each.name] = each.name in fixed
+            minuit.migrad()
+            if (minuit.valid or not minuit.nfit) and (minuit.fval or 0) < _WALL:
+                self._check_positive(minuit.values.to_dict(), check_data=not fixed)
+                return minuit
+        held = "".join(f" at {name} = {value:g}" for name, value in fixed.items())
+        raise StatsError(
+            f"The fit{held} did not converge. Check the shapes and their start values."
+        )
+
+    def _first_step(self, parameter: Free) -> float:
+        if parameter.name in self._names[: len(self.components)]:
+            return float(np.sqrt(parameter.start))
+        room = parameter.upper - parameter.lower
+        return parameter.constraint or (
+            room / 20 if np.isfinite(room) else abs(parameter.start) / 10 or 0.1
+        )
+
+    def _check_positive(self, values: Values, *, check_data: bool) -> None:
+        if check_data and len(impossible := self._x[self._intensity(values) <= self._floor]):
+            raise StatsError(f"No component can give the event at {impossible[0]:g}.")
+        if any(values[each.name] < 0 for each in self.components):
+            total = np.sum(
+                list(self.densities(np.linspace(*self.span, 1001), values).values()), axis=0
+            )
+            if total.min() < -1e-3 * total.max():
+                raise StatsError(
+                    "The fitted density is negative: too few events for a signed yield."
+                )
+
+    @property
+    def _floor(self) -> float:
+        return _LEAST_DENSITY / (self.span[1] - self.span[0])
+
+    def _intensity(self, values: Values) -> Vector:
+        """Sum the components at the events; a shape is recomputed only if its parameters moved."""
+        total = np.zeros(len(self._x))
+        for each in self.components:
+            key = [values[p.name] for p in each.shape.parameters if isinstance(p, Free)]
+            if each.name not in self._densities or self._densities[each.name][0] != key:
+                with np.errstate(all="ignore"):
+                    self._densities[each.name] = key, each.shape.density(self._x, self.span, values)
+            total += values[each.name] * self._densities[each.name][1]
+        return total
+
+    def _deviance(self, point: Vector) -> float:
+        values = dict(zip(self._names, point.tolist(), strict=True))
+        log_likelihood = self._weight @ np.log(np.maximum(self._intensity(values), self._floor))
+        penalty = sum(
+            ((values[p.name] - p.start) / p.constraint) ** 2 for p in self._free if p.constraint
+        )
+        deviance = 2 * (point[: len(self.components)].sum() - log_likelihood) + penalty
+        return float(deviance) if np.isfinite(deviance) else _WALL
+
+    def _scores(self, values: Values, steps: Mapping[str, float]) -> Vector:
+        """Return the derivative of each event's log-intensity by each parameter."""
+        rows = []
+        for each in self._free:
+            step = steps[each.name] * 1e-3
+            ends = np.clip(
+                [values[each.name] - step, values[each.name] + step], each.lower, each.upper
+            )
+            low, high = (self._intensity({**values, each.name: end}) for end in ends)
+            rows.append((high - low) / np.diff(ends))
+        return np.asarray(np.array(rows) / self._intensity(values))
+
+    def _information(self, scores: Vector, power: int) -> Vector:
+        constraints = np.diag(
+            [each.constraint**-2 if each.constraint else 0 for each in self._free]
+        )
+        return np.asarray((scores * self._weight**power) @ scores.T + constraints)
+
+    def _score_variance(self, minuit: Minuit) -> Vector:
+        return self._information(self._scores(minuit.values.to_dict(), minuit.errors.to_dict()), 2)
+
+    def _weight_factor(self, signal: str, values: Values) -> float:
+        """Return the plain variance of a yield over its sandwich variance; valid at a bound too."""
+        scores = self._scores(values, {each.name: self._first_step(each) for each in self._free})
+        plain, index = np.linalg.pinv(self._information(scores, 1)), self._names.index(signal)
+        return float(
+            plain[index, index] / (plain @ self._information(scores, 2) @ plain)[index, index]
+        )
+
+
+def _is_determined(covariance: Vector) -> bool:
+    """Look for a flat direction, which rounding can hide from HESSE."""
+    errors = np.sqrt(np.diag(covariance))
+    return bool(np.linalg.eigvalsh(covariance / np.outer(errors, errors))[0] > 1e-6)

@@ -1,0 +1,55 @@
+"""The folder that ``rarefind limit --out`` writes."""
+
+import json
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ..stats import hepdata
+from ..stats.bayes import BayesianLimit
+from ..stats.limits import with_scan
+from ..stats.posterior import Smeared
+from . import fit_figures
+from .executors import Pool
+from .figures import Drawing, plain, write_figures
+from .fit_report import report_fit
+from .limit_results import Outcome, describe
+from .page import Page, Picture, Section, render
+from .run_folder import REPORT, RESULTS, exclusive, files_below, publish
+
+
+def write_report(pool: Pool, outcome: Outcome, out: Path) -> None:
+    """Write the page, its figures, the results, the patched workspace and the HEPData files."""
+    likelihood, limit, poi = outcome.likelihood, outcome.limit, outcome.content["poi"]
+    drawing: Drawing
+    if outcome.bayesian:
+        caption, drawing = "The profile likelihood.", _posterior(outcome.bayesian, plain(poi))
+    else:
+        limit = with_scan(limit, likelihood)
+        caption, drawing = (
+            "The CLs scan.",
+            partial(fit_figures.cls_scan, describe(limit), plain(poi)),
+        )
+    with exclusive(out), tempfile.TemporaryDirectory() as scratch:
+        figures = Path(scratch) / "figures"
+        picture = Picture(caption, write_figures(pool, {"limit": drawing}, figures)["limit"])
+        fit_section, fit = report_fit(pool, likelihood, figures)
+        sections = [Section("Limit", likelihood.notes, pictures=[picture]), fit_section]
+        exported = hepdata.submission(limit, likelihood.workspace, quantity=poi)
+        texts = {
+            REPORT: render(Page(f"Limit on {poi}", outcome.lines, sections)),
+            RESULTS: json.dumps(outcome.content | describe(limit) | {"fit": fit}, indent=1),
+            "workspace.json": exported["workspace.json"],
+            **{f"hepdata/{name}": text for name, text in exported.items()},
+        }
+        publish(out, {**files_below(Path(scratch)), **texts})
+
+
+def _posterior(limit: BayesianLimit, label: str) -> Drawing:
+    signal = np.linspace(0, 1.7 * limit.observed, 200)
+    curves = {"Profile": np.interp(signal, limit.curve.signal, limit.curve.density, 0, 0)}
+    if isinstance(limit.final_curve, Smeared):
+        curves["Smeared"] = limit.final_curve.density(signal)
+    return partial(fit_figures.posterior, signal, curves, limit.observed, label)
