@@ -55,7 +55,7 @@ def required_branches(part: str) -> list[str]:
 
 def optional_branches(part: str) -> list[str]:
     """Return the branches that this part reads if the file has them and needs them."""
-    return constituents.BRANCHES if part == "jets" else []
+    return {"jets": constituents.BRANCHES, "event": ["MissingET.MET"]}.get(part, [])
 
 
 def read(branches: Mapping[str, ak.Array], parts: Collection[str]) -> Columns:
@@ -81,7 +81,9 @@ def read(branches: Mapping[str, ak.Array], parts: Collection[str]) -> Columns:
 
 def _identity_and_weight(branches: Mapping[str, ak.Array]) -> Columns:
     number = ak.to_numpy(ak.ravel(branches["Event.Number"]))
-    identity = hash_events(number, branches["Jet.PT"], branches["Jet.Eta"], branches["Jet.Phi"])
+    # The missing energy tells apart the events without jets.
+    hashed = ("Jet.PT", "Jet.Eta", "Jet.Phi", "MissingET.MET")
+    identity = hash_events(number, *(branches[name] for name in hashed if name in branches))
     weight = ak.values_astype(ak.ravel(branches["Event.Weight"]), np.float64)
     return {"identity": ak.Array(identity), "weight": weight}
 

@@ -25,7 +25,8 @@ def hash_events(number: Vector, *raw_values: ak.Array) -> Vector:
     """Hash each event's number and the bits of its lists of 32-bit floats."""
     identity = _mix(number.astype(np.uint64))
     for values in raw_values:
-        _absorb(identity, flat(values, np.float32).view(np.uint32), offsets(values))
+        lists = values if values.ndim > 1 else ak.singletons(values)  # DelphesSchema unwraps MET.
+        _absorb(identity, flat(lists, np.float32).view(np.uint32), offsets(lists))
     return np.asarray(identity)
 
 

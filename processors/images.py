@@ -10,10 +10,9 @@ import awkward as ak
 import numba
 import numpy as np
 
+from .flat_jets import flatten_jets
 from .jagged import Vector, as_lists, counts, flat, offsets
-from .kinematics import delta_phi
 from .lazy import partitionwise
-from .observables import flatten_jets
 
 PIXELS = 20
 HALF_WIDTH = 0.2
@@ -24,7 +23,10 @@ IMAGE_SHAPE = (PIXELS, PIXELS, len(CHANNELS))
 @partitionwise
 def jet_deposits(jets: ak.Array) -> ak.Array:
     """Return each jet's deposits: a ``value`` and its ``cell`` in the flattened image."""
-    starts, cell, value = _deposits(*flatten_jets(jets))
+    view = flatten_jets(jets)
+    starts, cell, value = _deposits(
+        view.starts, view.pt, view.d_eta, view.d_phi, view.charge, view.em_fraction
+    )
     return as_lists(as_lists(ak.zip({"cell": cell, "value": value}), starts), offsets(jets))
 
 
@@ -44,21 +46,19 @@ def to_images(deposits: ak.Array) -> Vector:
 
 @numba.njit(cache=True)
 def _deposits(
-    axis_eta: Vector,
-    axis_phi: Vector,
     starts: Vector,
     pt: Vector,
-    eta: Vector,
-    phi: Vector,
+    d_eta: Vector,
+    d_phi: Vector,
     charge: Vector,
     em_fraction: Vector,
 ) -> tuple[Vector, Vector, Vector]:
     deposit_starts = np.zeros(len(starts), np.int64)
     cell, value = np.empty(2 * len(pt), np.int16), np.empty(2 * len(pt), np.float32)
     filled = 0
-    for jet in range(len(axis_eta)):
+    for jet in range(len(starts) - 1):
         for i in range(starts[jet], starts[jet + 1]):
-            row, column = _pixel(eta[i] - axis_eta[jet]), _pixel(delta_phi(phi[i], axis_phi[jet]))
+            row, column = _pixel(d_eta[i]), _pixel(d_phi[i])
             if not (0 <= row < PIXELS and 0 <= column < PIXELS):
                 continue
             shares = (1.0, 0.0, 0.0) if charge[i] else (0.0, em_fraction[i], 1 - em_fraction[i])

@@ -1,4 +1,8 @@
-"""Angles, four-momenta, and matching between the collections of an event."""
+"""Angles, four-momenta, and matching between the collections of an event.
+
+numba's cache notices changes only in a kernel's own file. So, here and in all of this package, a
+kernel uses no function or constant of another module; Python passes arrays between them.
+"""
 
 import math
 
@@ -8,16 +12,26 @@ import numpy as np
 
 from .jagged import Vector, flat, offsets
 
-PION_MASS = 0.13957039
-
 
 @numba.njit(cache=True, inline="always")
-def delta_phi(first: float, second: float) -> float:
+def _delta_phi(first: float, second: float) -> float:
     """Return ``first - second`` in [-pi, pi], for two angles in that range."""
     difference = first - second
     if difference > math.pi:
         return difference - math.tau
     return difference + math.tau if difference < -math.pi else difference
+
+
+@numba.njit(cache=True)
+def from_axis(
+    axis_eta: Vector, axis_phi: Vector, starts: Vector, eta: Vector, phi: Vector
+) -> tuple[Vector, Vector]:
+    """Return each constituent's distance in eta and in phi from the axis of its jet."""
+    d_eta, d_phi = np.empty_like(eta), np.empty_like(phi)
+    for jet in range(len(axis_eta)):
+        for i in range(starts[jet], starts[jet + 1]):
+            d_eta[i], d_phi[i] = eta[i] - axis_eta[jet], _delta_phi(phi[i], axis_phi[jet])
+    return d_eta, d_phi
 
 
 def four_momenta(pt: Vector, eta: Vector, phi: Vector, mass: Vector | float = 0.0) -> Vector:
@@ -72,7 +86,7 @@ def _nearest(
         for i in range(starts[event], starts[event + 1]):
             least = within
             for j in range(target_starts[event], target_starts[event + 1]):
-                distance = math.hypot(eta[i] - target_eta[j], delta_phi(phi[i], target_phi[j]))
+                distance = math.hypot(eta[i] - target_eta[j], _delta_phi(phi[i], target_phi[j]))
                 if distance < least:
                     rows[i], least = j, distance
     return rows
@@ -93,7 +107,7 @@ def _most_opposite(
         for i in range(starts[event], starts[event + 1]):
             widest = -1.0
             for j in range(target_starts[event], target_starts[event + 1]):
-                angle = abs(delta_phi(phi[i], target_phi[j]))
+                angle = abs(_delta_phi(phi[i], target_phi[j]))
                 if angle > widest and math.hypot(eta[i] - target_eta[j], angle) > beyond:
                     rows[i], widest = j, angle
     return rows

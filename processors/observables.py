@@ -11,9 +11,8 @@ import awkward as ak
 import numba
 import numpy as np
 
-from .errors import InputError
+from .flat_jets import flatten_jets
 from .jagged import Vector, as_lists, flat, offsets
-from .kinematics import PION_MASS, delta_phi
 from .lazy import partitionwise
 from .subjettiness import subjettiness
 
@@ -23,36 +22,10 @@ OBSERVABLES = (
     *("p_core1", "p_core2", "f_core1", "f_core2", "f_core3"),
     *("ptd2", "lha", "width", "mass_angularity", "tau1", "tau2", "tau3"),
 )
+_KERNEL_COLUMNS = len(OBSERVABLES) - 3
+PION_MASS = 0.13957039
 MIN_EM_ENERGY = 0.5
 """The floor of the denominator of ``e_had_over_em``: the ECAL's threshold, in GeV."""
-
-
-class FlatJets(NamedTuple):
-    """The jets of all events and their constituents, as kernels take them."""
-
-    axis_eta: Vector
-    axis_phi: Vector
-    starts: Vector
-    pt: Vector
-    eta: Vector
-    phi: Vector
-    charge: Vector
-    em_fraction: Vector
-
-
-def flatten_jets(jets: ak.Array) -> FlatJets:
-    """Return the kernels' view of lists of jets, or raise if a number is not finite."""
-    members = ak.flatten(jets["constituents"])
-    view = FlatJets(
-        flat(jets["eta"], np.float64),
-        flat(jets["phi"], np.float64),
-        offsets(members),
-        *(flat(members[name], np.float64) for name in FlatJets._fields[3:]),
-    )
-    for name, values in view._asdict().items():
-        if not np.isfinite(values).all():
-            raise InputError(f"A jet or a constituent has a NaN or infinite {name!r}.")
-    return view
 
 
 @partitionwise
@@ -64,8 +37,10 @@ def jet_observables(jets: ak.Array, radius: float = 0.4) -> ak.Array:
     >>> round(float(jet_observables(jets).width[0, 0]), 3)
     0.25
     """
-    table = _observables(*flatten_jets(jets), flat(jets["btag"], np.float64), radius)
-    columns = [ak.contents.NumpyArray(column) for column in np.ascontiguousarray(table.T)]
+    view = flatten_jets(jets)
+    table, rapidity = _observables(*view, flat(jets["btag"], np.float64), radius)
+    taus = subjettiness(view.starts, view.pt, rapidity, view.d_phi, radius)
+    columns = [ak.contents.NumpyArray(column) for column in (*table, *taus)]
     return as_lists(ak.Array(ak.contents.RecordArray(columns, OBSERVABLES)), offsets(jets))
 
 
@@ -81,30 +56,37 @@ class _Members(NamedTuple):
     pz: Vector
     energy: Vector
     et: Vector
-    rapidity: Vector
 
 
 @numba.njit(cache=True, error_model="numpy")
 def _observables(
-    axis_eta: Vector,
-    axis_phi: Vector,
     starts: Vector,
     pt: Vector,
     eta: Vector,
-    phi: Vector,
+    d_eta: Vector,
+    d_phi: Vector,
     charge: Vector,
     em_fraction: Vector,
     btag: Vector,
     radius: float,
-) -> Vector:
-    table = np.empty((len(axis_eta), len(OBSERVABLES)), np.float32)
-    taus = np.empty(3)
-    for jet in range(len(axis_eta)):
+) -> tuple[Vector, Vector]:
+    """Return all but the taus by observable and jet, and the constituents' rapidities."""
+    table = np.empty((_KERNEL_COLUMNS, len(btag)), np.float32)
+    pz, energy, et, rapidity = _momenta(pt, eta, charge)
+    d_r = np.sqrt(d_eta**2 + d_phi**2)
+    for jet in range(len(btag)):
         own = slice(starts[jet], starts[jet + 1])
-        members = _members(
-            axis_eta[jet], axis_phi[jet], pt[own], eta[own], phi[own], charge[own], em_fraction[own]
+        members = _Members(
+            pt[own],
+            charge[own],
+            em_fraction[own],
+            d_eta[own],
+            d_phi[own],
+            d_r[own],
+            pz[own],
+            energy[own],
+            et[own],
         )
-        subjettiness(members.pt, members.rapidity, members.d_phi, radius, taus)
         row = (
             *_extent(members),
             *_masses(members),
@@ -113,42 +95,25 @@ def _observables(
             *_energy_flow(members),
             *_cores(members),
             *_angularities(members, radius),
-            taus[0],
-            taus[1],
-            taus[2],
         )
         for column in range(len(row)):
-            table[jet, column] = row[column]
-    return table
+            table[column, jet] = row[column]
+    return table, rapidity
 
 
 @numba.njit(cache=True, error_model="numpy")
-def _members(
-    axis_eta: float,
-    axis_phi: float,
-    pt: Vector,
-    eta: Vector,
-    phi: Vector,
-    charge: Vector,
-    em_fraction: Vector,
-) -> _Members:
-    rows = np.empty((7, len(pt)))
-    m = _Members(
-        pt, charge, em_fraction, rows[0], rows[1], rows[2], rows[3], rows[4], rows[5], rows[6]
-    )
+def _momenta(pt: Vector, eta: Vector, charge: Vector) -> tuple[Vector, Vector, Vector, Vector]:
+    """Return each constituent's pz, energy, ``ET = E sin(theta)`` and rapidity."""
+    pz, energy, et, rapidity = np.empty_like(pt), np.empty_like(pt), pt.copy(), eta.copy()
     for i in range(len(pt)):
-        m.d_eta[i] = eta[i] - axis_eta
-        m.d_phi[i] = delta_phi(phi[i], axis_phi)
-        m.d_r[i] = math.sqrt(m.d_eta[i] ** 2 + m.d_phi[i] ** 2)
         exp_eta = math.exp(eta[i])
         cosh_eta = (exp_eta + 1 / exp_eta) / 2
-        m.pz[i] = pt[i] * (exp_eta - cosh_eta)
-        m.energy[i], m.et[i], m.rapidity[i] = pt[i] * cosh_eta, pt[i], eta[i]
+        pz[i], energy[i] = pt[i] * (exp_eta - cosh_eta), pt[i] * cosh_eta
         if charge[i] != 0:
-            m.energy[i] = math.sqrt(m.energy[i] ** 2 + PION_MASS**2)
-            m.et[i] = m.energy[i] / cosh_eta
-            m.rapidity[i] = math.log((m.energy[i] + m.pz[i]) / (m.energy[i] - m.pz[i])) / 2
-    return m
+            energy[i] = math.sqrt(energy[i] ** 2 + PION_MASS**2)
+            et[i] = energy[i] / cosh_eta
+            rapidity[i] = math.log((energy[i] + pz[i]) / (energy[i] - pz[i])) / 2
+    return pz, energy, et, rapidity
 
 
 @numba.njit(cache=True, error_model="numpy")

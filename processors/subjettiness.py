@@ -11,15 +11,28 @@ MAX_AXES = 3
 
 
 @numba.njit(cache=True, error_model="numpy")
-def subjettiness(pt: Vector, rapidity: Vector, phi: Vector, radius: float, out: Vector) -> None:
-    """Set ``out[N - 1] = sum(pT * smallest dR to one of N axes) / (R * sum(pT))``.
+def subjettiness(
+    starts: Vector, pt: Vector, rapidity: Vector, phi: Vector, radius: float
+) -> Vector:
+    """Return ``sum(pT * smallest dR to one of N axes) / (R * sum(pT))`` by N from 1 and by jet.
 
-    It is 0 for N or fewer constituents. A winner-take-all merger keeps the direction of the
-    harder partner, so every axis lies on a constituent, and a merger only removes the softer.
-    The next to go is the one with the least pT * dR to its nearest neighbour.
+    It is 0 for N or fewer constituents.
+    """
+    taus = np.zeros((MAX_AXES, len(starts) - 1), np.float32)
+    for jet in range(len(starts) - 1):
+        own = slice(starts[jet], starts[jet + 1])
+        _cluster(pt[own], rapidity[own], phi[own], radius, taus[:, jet])
+    return taus
+
+
+@numba.njit(cache=True, error_model="numpy")
+def _cluster(pt: Vector, rapidity: Vector, phi: Vector, radius: float, out: Vector) -> None:
+    """Merge one jet's constituents down to one axis, and note the last three taus on the way.
+
+    A winner-take-all merger keeps the direction of the harder partner, so every axis lies on a
+    constituent, and a merger only removes the one with the least pT * dR to its neighbour.
     """
     size, total = len(pt), pt.sum()
-    out[:] = 0.0
     if size < 2 or total <= 0:
         return
     work = np.empty((size + 2, size))

@@ -93,11 +93,11 @@ class Likelihood:
         return main.sum(axis=1) + self._constraints(parameters, data)[0].sum(axis=1), yields
 
     def derivatives(
-        self, parameters: Vector, data: Vector, yields: Vector
+        self, parameters: Vector, data: Vector, yields: Vector, *, exact: bool = True
     ) -> tuple[Vector, Vector]:
-        """Return the gradient and the Hessian of each row's deviance."""
+        """Return each row's gradient and Hessian; unless ``exact``, that of Gauss-Newton."""
         _, slope, curvature = _poisson(data[:, : self.bins], yields, self.background)
-        gradient, hessian = self._rates.chain(parameters, slope, curvature)
+        gradient, hessian = self._rates.chain(parameters, slope, curvature, exact=exact)
         _, slope, curvature = self._constraints(parameters, data)
         gradient[:, self.constrained] += slope
         hessian[:, self.constrained, self.constrained] += curvature

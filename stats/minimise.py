@@ -15,7 +15,9 @@ TOLERANCE = 1e-9
 """A fit ends when a Newton step would gain less deviance than this."""
 _STALLED = 1e-4
 """The same, for a fit in which no step gains anything any more."""
-_ITERATIONS = 200
+_ROUNDS = 12
+_STEPS_IN_ROUND = 15
+_LEAPS = 8
 _SHORTENINGS = 25
 _NUMBERS_PER_GROUP = 500_000
 
@@ -57,14 +59,15 @@ def fit(
     bounds = np.where(fixed, start, lower), np.where(fixed, start, likelihood.upper)
 
     fits = Fits(np.clip(start, *bounds), np.empty(count), np.zeros(count, bool))
+    search = _Search(likelihood, data, *bounds, fits)
     group = max(_NUMBERS_PER_GROUP // size**2, 1)
     # The matrices are small, so threads would only spin.
     with (
         _libraries().limit(limits=1, user_api="blas"),
-        np.errstate(over="ignore", invalid="ignore"),
+        np.errstate(all="ignore"),
     ):
         for first in range(0, count, group):
-            _descend(likelihood, data, bounds, fits, np.arange(first, min(first + group, count)))
+            search.minimise(np.arange(first, min(first + group, count)))
     return fits
 
 
@@ -73,37 +76,89 @@ def _libraries() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _descend(
-    likelihood: Likelihood, data: Vector, bounds: tuple[Vector, Vector], fits: Fits, rows: Vector
-) -> None:
-    """Improve these rows of ``fits`` in place, dropping each as it finishes."""
-    fits.deviance[rows], yields = likelihood.deviance(fits.parameters[rows], data[rows])
-    for _ in range(_ITERATIONS):
-        point, lower, upper = fits.parameters[rows], bounds[0][rows], bounds[1][rows]
-        gradient, hessian = likelihood.derivatives(point, data[rows], yields)
-        step, gain = _newton_step(gradient, hessian, lower - point, upper - point)
-        # Rounding limits how small a gain can be seen in a large deviance.
-        gain /= 1 + 1e-4 * np.abs(fits.deviance[rows])
-        fits.converged[rows] = gain < _STALLED
-        searching, improved = np.flatnonzero(gain >= TOLERANCE), np.zeros(len(rows), bool)
+@dataclass(frozen=True)
+class _Search:
+    """Improves rows of ``fits`` in place."""
+
+    likelihood: Likelihood
+    data: Vector
+    lower: Vector
+    upper: Vector
+    fits: Fits
+
+    def minimise(self, rows: Vector) -> None:
+        for _ in range(_ROUNDS):
+            if not len(rows := self._descend(rows)):
+                return
+            self._leap(rows)
+        self._descend(rows)
+
+    def _descend(self, rows: Vector) -> Vector:
+        """Take Newton steps that lower the deviance, and return the rows that are not done."""
+        fits, unfinished = self.fits, [rows[:0]]
+        fits.deviance[rows], yields = self.likelihood.deviance(
+            fits.parameters[rows], self.data[rows]
+        )
+        for _ in range(_STEPS_IN_ROUND):
+            gradient, step, gain = self._step(rows, fits.parameters[rows], yields, exact=True)
+            # Rounding limits how small a gain can be seen in a large deviance.
+            gain /= 1 + 1e-4 * np.abs(fits.deviance[rows])
+            fits.converged[rows] = gain < _STALLED
+            improved = self._line_search(
+                rows, np.flatnonzero(gain >= TOLERANCE), gradient, step, yields
+            )
+            unfinished.append(rows[~improved & ~fits.converged[rows]])
+            rows, yields = rows[improved], yields[improved]
+            if not len(rows):
+                break
+        return np.concatenate([rows, *unfinished])
+
+    def _line_search(
+        self, rows: Vector, searching: Vector, gradient: Vector, step: Vector, yields: Vector
+    ) -> Vector:
+        """Shorten each step until it pays; update ``yields``, and return which rows moved."""
+        fits, improved = self.fits, np.zeros(len(rows), bool)
         for _ in range(_SHORTENINGS):
             if not len(searching):
                 break
             own = rows[searching]
-            trial = np.clip(point[searching] + step[searching], lower[searching], upper[searching])
-            deviance, trial_yields = likelihood.deviance(trial, data[own])
-            promised = np.sum(gradient[searching] * (trial - point[searching]), axis=1)
-            better = deviance < fits.deviance[own] + 0.1 * np.minimum(promised, 0)
-            fits.parameters[own[better]], fits.deviance[own[better]] = (
-                trial[better],
-                deviance[better],
-            )
+            point = fits.parameters[own]
+            trial = np.clip(point + step[searching], self.lower[own], self.upper[own])
+            deviance, trial_yields = self.likelihood.deviance(trial, self.data[own])
+            promised = np.minimum(np.sum(gradient[searching] * (trial - point), axis=1), 0)
+            better = self._keep(own, trial, deviance, margin=0.1 * promised)
             yields[searching[better]], improved[searching[better]] = trial_yields[better], True
             searching = searching[~better]
             step[searching] *= 0.3
-        rows, yields = rows[improved], yields[improved]
-        if not len(rows):
-            return
+        return improved
+
+    def _leap(self, rows: Vector) -> None:
+        """Take Gauss-Newton steps even uphill, and keep the best point on the way.
+
+        Millions of events make the valley narrow and curved, and steps that stay in it crawl.
+        """
+        point = self.fits.parameters[rows]
+        yields = self.likelihood.yields(point)
+        for _ in range(_LEAPS):
+            step = np.nan_to_num(self._step(rows, point, yields, exact=False)[1])
+            point = np.clip(point + step, self.lower[rows], self.upper[rows])
+            deviance, yields = self.likelihood.deviance(point, self.data[rows])
+            self._keep(rows, point, deviance)
+
+    def _step(
+        self, rows: Vector, point: Vector, yields: Vector, *, exact: bool
+    ) -> tuple[Vector, ...]:
+        gradient, hessian = self.likelihood.derivatives(point, self.data[rows], yields, exact=exact)
+        room = self.lower[rows] - point, self.upper[rows] - point
+        return gradient, *_newton_step(gradient, hessian, *room)
+
+    def _keep(
+        self, rows: Vector, point: Vector, deviance: Vector, margin: Vector | float = 0
+    ) -> Vector:
+        better: Vector = deviance < self.fits.deviance[rows] + margin
+        self.fits.parameters[rows[better]] = point[better]
+        self.fits.deviance[rows[better]] = deviance[better]
+        return better
 
 
 def _newton_step(

@@ -74,11 +74,19 @@ class Rates:
             ]
         )
 
-    def chain(self, parameters: Vector, slope: Vector, curvature: Vector) -> tuple[Vector, Vector]:
-        """Return the gradient and Hessian of a sum over bins, from its derivatives by yield."""
+    def chain(
+        self, parameters: Vector, slope: Vector, curvature: Vector, *, exact: bool
+    ) -> tuple[Vector, Vector]:
+        """Return the gradient and Hessian of a sum over bins, from its derivatives by yield.
+
+        Unless ``exact``, the Hessian takes the yields as linear in the parameters.
+        """
         pieces = [
             self._chain(
-                self._slopes(model, padded, rows.stop - rows.start), slope[rows], curvature[rows]
+                self._slopes(model, padded, rows.stop - rows.start),
+                slope[rows],
+                curvature[rows],
+                exact=exact,
             )
             for model, rows, padded in self._batches(parameters)
         ]
@@ -121,14 +129,17 @@ class Rates:
             by_modifier * slope, np.einsum("tmsb,tmsb->tmb", by_modifier, curvature), relative
         )
 
-    def _chain(self, slopes: _Slopes, slope: Vector, curvature: Vector) -> tuple[Vector, Vector]:
+    def _chain(
+        self, slopes: _Slopes, slope: Vector, curvature: Vector, *, exact: bool
+    ) -> tuple[Vector, Vector]:
         count, shared, size = len(slope), len(self._shared), self.config.npars
         slope, curvature = slope[:, None], curvature[:, None]
+        bending = slope * exact
         jacobian = slopes.first.sum(axis=2)
-        diagonal = curvature * jacobian**2 + slope * slopes.second
+        diagonal = curvature * jacobian**2 + bending * slopes.second
         # Summed over s, left[m] * right[k] is the Hessian's term for k multiplicative and not m.
         left = np.concatenate(
-            [slopes.first * slope[:, None], (curvature * jacobian)[:, :, None]], axis=2
+            [slopes.first * bending[:, None], (curvature * jacobian)[:, :, None]], axis=2
         )
         right = np.concatenate([slopes.relative, jacobian[:, :, None]], axis=2)
 

@@ -5,7 +5,7 @@ from multiprocessing import get_context
 import numpy as np
 import pyhf
 import pytest
-from scipy.optimize import brentq
+from scipy.optimize import brentq, minimize_scalar
 from scipy.stats import norm, poisson
 from workspaces import every_modifier, modifier, one_bin, pyhf_model, sample, signal, workspace
 
@@ -290,3 +290,19 @@ def test_toy_limits_cover_at_low_counts():
     for truth in np.arange(0.5, 9, 0.5):
         missed = sum(poisson.pmf(n, truth + 1.5) for n, limit in enumerate(limits) if limit < truth)
         assert missed <= 0.1
+
+
+@pytest.mark.parametrize("events", [3e7, 1e11])
+def test_wide_uncertainties_on_huge_counts_converge(events):
+    wide = modifier("wide", "staterror", [0.2 * events])
+    narrow = modifier("narrow", "normsys", {"hi": 1.005, "lo": 0.995})
+    efficiency = modifier("efficiency", "normsys", {"hi": 1.1, "lo": 0.9})
+    spec = workspace(
+        {"x": ([events], signal([events], efficiency), sample("b", [events], wide, narrow))}
+    )
+
+    def chi2(mu):
+        return minimize_scalar(lambda a: a**2 + (mu * 0.9**a / 0.2) ** 2, bounds=(-5, 5)).fun
+
+    expected = brentq(lambda mu: chi2(mu) - norm.isf(0.025) ** 2, 0.1, 1)
+    assert upper_limit(spec).expected[2] == pytest.approx(expected, rel=2e-3)

@@ -16,6 +16,7 @@ Drawing = Callable[[], Figure]
 """Returns a new figure. It must pickle, as a ``functools.partial`` of a function does."""
 
 _STYLE = {
+    "axes.formatter.limits": (-4, 7),
     "font.size": 15,
     "legend.fontsize": 13,
     "axes.labelsize": 16,
@@ -46,7 +47,7 @@ def plain(text: str) -> str:
 
 def _draw(item: tuple[str, Drawing]) -> dict[str, bytes]:
     files = {}
-    with matplotlib.style.context([mplhep.style.ATLAS, _STYLE]):
+    with matplotlib.style.context([mplhep.style.ATLAS, "petroff10", _STYLE]):
         figure = item[1]()
         for suffix in ("png", "pdf"):
             buffer = io.BytesIO()

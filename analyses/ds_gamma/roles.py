@@ -6,6 +6,9 @@ from ...processors.errors import InputError, suggest
 from ...workflow.datasets import Dataset
 from .settings import Settings
 
+_SAME_PHASE_SPACE = 1.5
+"""The largest ratio of cross-sections that small samples of one process may show."""
+
 
 def check_datasets(settings: Settings, datasets: Sequence[Dataset]) -> None:
     """Raise for an unknown process, a background without a cross-section, or a missing class."""
@@ -21,6 +24,13 @@ def check_datasets(settings: Settings, datasets: Sequence[Dataset]) -> None:
             )
         if dataset.process in processes.backgrounds and dataset.xsec is None:
             raise InputError(f"Dataset {dataset.name!r} needs 'xsec', in pb, in its metadata.")
+    for process in (processes.quarks, processes.gluons):
+        xsecs = [each.xsec for each in simulated if each.process == process and each.xsec]
+        if xsecs and max(xsecs) > _SAME_PHASE_SPACE * min(xsecs):
+            raise InputError(
+                f"The datasets of {process!r} have different cross-sections. The taggers mix them "
+                "event by event, so they must cover the same phase space and cannot be slices."
+            )
     for needed in (processes.signal, processes.quarks, processes.gluons):
         if not any(each.process == needed and not each.holdout for each in simulated):
             raise InputError(f"No dataset has the process {needed!r}, which the taggers train on.")

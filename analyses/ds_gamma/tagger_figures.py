@@ -65,7 +65,9 @@ def learning_curves(losses: Mapping[str, Sequence[Sequence[float]]]) -> Figure:
         axes = trees if name == "bdt" else networks
         train, validation = losses[name]
         steps = np.arange(1, len(train) + 1)
-        axes.plot(steps, validation, color=_COLOURS[name], label=label)
+        axes.plot(
+            steps, validation, "-" if len(steps) > 1 else "o", color=_COLOURS[name], label=label
+        )
         axes.plot(steps, train, color=_COLOURS[name], linestyle="--")
     networks.set(xlabel="Epoch", ylabel="Cross-entropy")
     networks.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -97,6 +99,7 @@ def roc_curves(taggers: Mapping[str, Any]) -> Figure:
         yscale="log",
         xlim=(0, 1),
     )
+    axes.set_ylim(bottom=1)
     axes.legend()
     return figure
 

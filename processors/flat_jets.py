@@ -1,0 +1,40 @@
+"""The jets of all events and their constituents, as the kernels take them."""
+
+from typing import NamedTuple
+
+import awkward as ak
+import numpy as np
+
+from .errors import InputError
+from .jagged import Vector, flat, offsets
+from .kinematics import from_axis
+
+
+class FlatJets(NamedTuple):
+    """Where each jet's constituents start, and their values; ``d_`` is from the jet's axis."""
+
+    starts: Vector
+    pt: Vector
+    eta: Vector
+    d_eta: Vector
+    d_phi: Vector
+    charge: Vector
+    em_fraction: Vector
+
+
+def flatten_jets(jets: ak.Array) -> FlatJets:
+    """Return the kernels' view of lists of jets, or raise if a number is not finite."""
+    members = ak.flatten(jets["constituents"])
+    starts = offsets(members)
+    pt, eta, phi, charge, em_fraction = (
+        _finite(members, name) for name in ("pt", "eta", "phi", "charge", "em_fraction")
+    )
+    d_eta, d_phi = from_axis(_finite(jets, "eta"), _finite(jets, "phi"), starts, eta, phi)
+    return FlatJets(starts, pt, eta, d_eta, d_phi, charge, em_fraction)
+
+
+def _finite(objects: ak.Array, name: str) -> Vector:
+    values = flat(objects[name], np.float64)
+    if not np.isfinite(values).all():
+        raise InputError(f"A jet or a constituent has a NaN or infinite {name!r}.")
+    return values

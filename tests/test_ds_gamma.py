@@ -1,0 +1,272 @@
+"""The search from end to end, on the embedded data."""
+
+import json
+import re
+import shutil
+
+import distributed
+import numpy as np
+import pyhf
+import pytest
+import uproot
+from hepdata_validator.full_submission_validator import FullSubmissionValidator
+
+from rarefind.analyses.ds_gamma import SEARCH, paper
+from rarefind.analyses.ds_gamma.counting import UNIT, expected_limit
+from rarefind.analyses.ds_gamma.settings import Limit
+from rarefind.processors.files import inspect, read_file
+from rarefind.stats.toys import Toys
+
+EMBEDDED = SEARCH.demo_datasets.parent
+QUICK = "[training]\nepochs = 1\nbatch_size = 128\ntrees = 20\n"
+
+
+def results_in(folder):
+    return json.loads((folder / "results.json").read_text())
+
+
+def embedded_datasets():
+    datasets = json.loads(SEARCH.demo_datasets.read_text())
+    for entry in datasets.values():
+        entry["files"] = [str(EMBEDDED / name) for name in entry["files"]]
+    return datasets
+
+
+@pytest.fixture(scope="module")
+def demo(rarefind, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    rarefind("demo", "--out", folder)
+    return folder / "ds-gamma"
+
+
+@pytest.fixture(scope="module")
+def own_search(rarefind, stock_delphes, tmp_path_factory):
+    """Run the search on the skims, a stock Delphes file, and a skim that stands in for data."""
+    folder = tmp_path_factory.mktemp("own")
+    datasets = embedded_datasets()
+    datasets["more <b>signal</b>"] = {
+        "files": {str(stock_delphes): "Delphes"},
+        "metadata": {"process": "ds_gamma"},
+    }
+    shutil.copy(EMBEDDED / "ds_gamma.root", folder / "collisions.root")
+    datasets["collisions"] = {"files": ["collisions.root"], "metadata": {"isMC": "False"}}
+    (folder / "sets.json").write_text(json.dumps(datasets))
+    (folder / "quick.toml").write_text(QUICK + "[limit]\nluminosity = 0.2\n")
+
+    def run(name, *options):
+        files = ["--datasets", folder / "sets.json", "--config", folder / "quick.toml"]
+        finished = rarefind("ds-gamma", *files, "--out", folder / name, *options)
+        return folder / name, finished
+
+    return run
+
+
+def test_the_papers_numbers_give_its_limit():
+    limit = Limit()
+    efficiencies = (
+        limit.xsec_w_plus * paper.EFFICIENCY_W_PLUS + limit.xsec_w_minus * paper.EFFICIENCY_W_MINUS
+    )
+    ours = expected_limit(limit, Toys(), paper.LUMINOSITY * efficiencies, paper.BACKGROUND)
+    assert ours == pytest.approx(2.87e-4, rel=0.02)
+
+
+def test_the_embedded_data_stay_small():
+    assert sum(path.stat().st_size for path in EMBEDDED.iterdir()) <= 12e6
+
+
+def test_the_demo_trains_useful_taggers(demo):
+    taggers = results_in(demo)["taggers"]
+    for name, least in {"bdt": 0.93, "dnn": 0.93, "cnn": 0.89, "combined": 0.93}.items():
+        figures = taggers[name]
+        assert least < figures["auc"] < 0.97
+        assert figures["auc"] == pytest.approx((figures["auc_gluon"] + figures["auc_quark"]) / 2)
+        assert figures["auc_gluon"] > figures["auc_quark"]
+        assert figures["eff_at_1000_error"] is None  # Too few jets, so a bound.
+
+
+def test_the_demos_limit_is_pyhfs_for_its_workspace_and_yields(demo):
+    limit = results_in(demo)["limit"]
+    workspace = pyhf.Workspace(json.loads((demo / "workspace.json").read_text()))
+    model, poi = workspace.model(), limit["counting"] / UNIT
+    bounds = [(0, 10 * poi), *model.config.suggested_bounds()[1:]]
+    assert model.config.poi_index == 0
+    pyhf.set_backend("numpy", "minuit")
+    try:
+        assert pyhf.infer.hypotest(
+            poi, workspace.data(model), model, par_bounds=bounds
+        ) == pytest.approx(0.05, rel=0.02)
+    finally:
+        pyhf.set_backend("numpy", "scipy")
+    chosen = limit["chosen"]
+    signal = 1000 * (
+        111_700 * chosen["efficiency_w_plus"][0] + 83_000 * chosen["efficiency_w_minus"][0]
+    )
+    background = chosen["background"][0]
+    assert limit["counting"] == pytest.approx(
+        1.96 * np.hypot(background**0.5, 0.005 * background) / signal, rel=0.03
+    )
+    assert background == pytest.approx(sum(value for value, _ in chosen["by_process"].values()))
+    assert chosen["background_without_qg"][0] < background
+    assert (limit["observed"], limit["method"]) == (None, "asymptotic")
+
+
+def test_yields_are_cross_section_times_luminosity(demo):
+    results = results_in(demo)
+    assert results["datasets"]["ds_gamma"]["events"] == 180_000
+    for process in ("qcd", "gamma_jet"):
+        xsec = sum(
+            each["xsec"] for each in results["datasets"].values() if each["process"] == process
+        )
+        assert results["cutflow"]["backgrounds"][process][0] == pytest.approx(1000 * xsec, rel=0.1)
+
+
+def test_the_run_folder_is_complete_and_its_page_self_contained(demo):
+    html = (demo / "index.html").read_text(encoding="utf-8")
+    figures = {
+        "inputs",
+        "images",
+        "learning",
+        "roc",
+        "scores",
+        "importance",
+        "mass",
+        "cls",
+        "pulls",
+        "impacts",
+    }
+    for suffix in ("png", "pdf"):
+        assert figures <= {path.stem for path in demo.glob(f"figures/*.{suffix}")}
+    assert html.count('src="data:image/png') == len(list(demo.glob("figures/*.png")))
+    assert not re.search(r'(src|href)="(?!data:|#)', html)
+    assert 'href="ds-gamma/index.html"' in (demo.parent / "index.html").read_text(encoding="utf-8")
+    assert {path.suffix for path in (demo / "models").iterdir()} == {
+        ".json",
+        ".safetensors",
+        ".ubj",
+    }
+    assert json.loads((demo / "provenance.json").read_text())["packages"]["torch"].startswith(
+        "2.13.0"
+    )
+    assert FullSubmissionValidator().validate(directory=str(demo / "hepdata"))
+    with uproot.open(demo / "histograms.root") as file:
+        window = file["mass/backgrounds/qcd"].values()[15:25].sum()
+    assert window == pytest.approx(results_in(demo)["limit"]["chosen"]["by_process"]["qcd"][0])
+
+
+def test_a_runs_settings_file_repeats_it_and_a_change_redoes_only_the_limit(
+    demo, rarefind, tmp_path
+):
+    folder = shutil.copytree(demo, tmp_path / "copy")
+    assert (
+        "..."
+        not in rarefind("ds-gamma", "--config", demo / "settings.toml", "--out", folder).stderr
+    )
+    config = tmp_path / "low.toml"
+    config.write_text("[limit]\nluminosity = 0.002\ntoys = 2000\n")
+    log = rarefind("ds-gamma", "--config", config, "--out", folder).stderr
+    assert re.findall(r"^(\w+) \.\.\.", log, re.MULTILINE) == ["limit", "report"]
+    assert results_in(folder)["limit"]["method"] == "toys"
+    assert "CLs with toys" in (folder / "summary.txt").read_text(encoding="utf-8")
+
+
+def test_all_executors_give_the_same_result(own_search):
+    folder, _ = own_search("futures")
+    local, _ = own_search("graph", "--executor", "dask-awkward", "--chunk-size", 3000)
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, dashboard_address=None
+    ) as cluster:
+        remote, _ = own_search(
+            "dask",
+            "--executor",
+            "dask",
+            "--scheduler",
+            cluster.scheduler_address,
+            "--chunk-size",
+            5000,
+        )
+    assert results_in(folder)["limit"]["counting"] > 0
+    for other in (local, remote):
+        assert results_in(other) == results_in(folder)
+        for model in (folder / "models").iterdir():
+            assert (other / "models" / model.name).read_bytes() == model.read_bytes()
+
+
+def test_data_stay_blind_until_asked(own_search):
+    folder, finished = own_search("futures")
+    blind, page = results_in(folder), (folder / "index.html").read_text(encoding="utf-8")
+    workspace = json.loads((folder / "workspace.json").read_text())
+    assert "blinded" in finished.stdout
+    assert "<b>" not in page
+    assert blind["limit"]["observed"] is None
+    assert len(blind["cutflow"]["data"]) == 3
+    assert workspace["observations"][0]["data"] == [blind["limit"]["chosen"]["background"][0]]
+    assert "observed" not in (folder / "hepdata" / "limit.yaml").read_text()
+
+    opened = results_in(own_search("futures", "--unblind")[0])
+    entries = len(read_file(inspect(str(EMBEDDED / "ds_gamma.root"), None))["weight"])
+    assert opened["cutflow"]["data"][0] == entries  # Not split, and not weighted.
+    workspace = json.loads((folder / "workspace.json").read_text())
+    assert workspace["observations"][0]["data"] == opened["cutflow"]["data"][-1:]
+    assert "staterror" in json.dumps(workspace)
+    assert opened["limit"]["chosen"] == blind["limit"]["chosen"]
+    assert opened["limit"]["observed"] > opened["limit"]["counting"]  # These "data" are signal.
+
+
+def test_without_the_limits_backgrounds_there_is_a_message_and_no_number(rarefind, tmp_path):
+    datasets = {
+        name: entry
+        for name, entry in embedded_datasets().items()
+        if name in {"ds_gamma", "qq", "gg"}
+    }
+    (tmp_path / "sets.json").write_text(json.dumps(datasets))
+    (tmp_path / "quick.toml").write_text(QUICK + "[jets]\nmin_pt = 40\n")
+    files = ["--datasets", tmp_path / "sets.json", "--config", tmp_path / "quick.toml"]
+    finished = rarefind("ds-gamma", *files, "--executor", "iterative", "--out", tmp_path / "out")
+    assert "No limit: No dataset has the process 'gamma_jet' or 'qcd'" in finished.stdout
+    assert results_in(tmp_path / "out")["limit"]["counting"] is None
+
+
+def without_photons(folder):
+    with uproot.recreate(folder / "bare.root") as file:
+        file.mktree("Delphes", {"Event.Number": "int64"})
+    return {"qq": ["bare.root"]}
+
+
+def not_root(folder):
+    (folder / "text.root").write_text("not ROOT " * 100)
+    return {"qq": ["text.root"]}
+
+
+@pytest.mark.parametrize(
+    ("change", "config", "message"),
+    [
+        (lambda _: {"qq": ["nowhere.root"]}, "", "there is no file nowhere.root"),
+        (without_photons, "", r"bare\.root: The tree has no branch Event\.Weight, Jet\.PT"),
+        (not_root, "", r"text\.root: This is not a ROOT file"),
+        (
+            lambda _: {"qq": {"files": [str(EMBEDDED / "qq.root")], "treename": "Events"}},
+            "",
+            "no tree named Events.*Skim",
+        ),
+        (
+            lambda _: {
+                "qq": {"files": [str(EMBEDDED / "qq.root")], "metadata": {"process": "qdc"}}
+            },
+            "",
+            "'qdc'. Did you mean 'qcd'",
+        ),
+        (lambda _: {"z_ee": [str(EMBEDDED / "z_ee.root")]}, "", "'z_ee' needs 'xsec'"),
+        (lambda _: {}, "[limit]\nluminosty = 1", "'limit.luminosty'. Did you mean 'luminosity'"),
+        (lambda _: {}, "[jet]\nmin_pt = 1", "'jet'. Did you mean 'jets'"),
+        (lambda _: {}, "[jets]\nmin_pt = -1", "jets.min_pt = -1"),
+        (lambda _: {}, "[jets]\nmin_pt = 2,5", "not valid TOML.*line 2"),
+    ],
+)
+def test_mistakes_are_named_before_any_processing(refusal, tmp_path, change, config, message):
+    (tmp_path / "sets.json").write_text(json.dumps(embedded_datasets() | change(tmp_path)))
+    (tmp_path / "config.toml").write_text(config)
+    files = ["--datasets", tmp_path / "sets.json", "--config", tmp_path / "config.toml"]
+    assert re.search(
+        message, refusal("ds-gamma", *files, "--executor", "iterative", "--out", tmp_path / "out")
+    )
+    assert not list(tmp_path.rglob("*.parquet"))

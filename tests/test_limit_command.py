@@ -1,0 +1,157 @@
+import json
+
+import cabinetry
+import numpy as np
+import pyhf
+import pytest
+import yaml
+from hepdata_validator.full_submission_validator import FullSubmissionValidator
+from workspaces import every_modifier, modifier, one_bin, pyhf_model, sample, signal, workspace
+
+from rarefind.stats.diagnostics import diagnose
+from rarefind.stats.likelihood import Likelihood
+from rarefind.stats.limits import upper_limit
+
+
+@pytest.fixture
+def write(tmp_path):
+    def run(content, name="workspace.json"):
+        (tmp_path / name).write_text(json.dumps(content))
+        return tmp_path / name
+
+    return run
+
+
+@pytest.fixture
+def minuit_backend():
+    yield
+    pyhf.set_backend("numpy", "scipy")
+
+
+@pytest.mark.usefixtures("minuit_backend")
+def test_diagnostics_match_cabinetrys():
+    shape = modifier("shape", "histosys", {"hi_data": [110, 62, 28], "lo_data": [92, 58, 33]})
+    norm = modifier("norm", "normsys", {"hi": 1.1, "lo": 0.92})
+    samples = [
+        signal([2, 20, 5]),
+        sample("b", [100, 60, 30], shape, norm, modifier("stat", "staterror", [5, 4, 3])),
+    ]
+    spec = workspace({"x": ([118, 95, 31], *samples)})
+    ours, (model, data) = diagnose(Likelihood(spec)), pyhf_model(spec)
+    theirs = cabinetry.fit.fit(model, data, goodness_of_fit=True, tolerance=1e-3)
+    assert ours.fit.labels == theirs.labels
+    for name in ("bestfit", "uncertainty", "corr_mat", "goodness_of_fit"):
+        np.testing.assert_allclose(
+            getattr(ours.fit, name), getattr(theirs, name), rtol=0.01, atol=2e-3
+        )
+    ranking = cabinetry.fit.ranking(model, data, fit_results=theirs, tolerance=1e-3)
+    order = [ours.ranking.labels.index(name) for name in ranking.labels]
+    np.testing.assert_allclose(np.array(ours.ranking[3:])[:, order], ranking[3:], atol=3e-3)
+    assert ours.pulls["stat[0]"][0] == pytest.approx(
+        (theirs.bestfit[theirs.labels.index("stat[0]")] - 1) / 0.05, abs=0.01
+    )
+    assert (
+        ours.prefit.total_stdev_model_bins
+        == cabinetry.model_utils.prediction(model).total_stdev_model_bins
+    )
+
+
+def test_diagnostics_of_an_empty_region_keep_the_poi_at_zero():
+    found = diagnose(Likelihood(one_bin(1, 0.43, 0, 0.16)))
+    assert found.poi_at_zero
+    assert np.isfinite(found.fit.uncertainty).all()
+
+
+def test_json_stands_alone_and_the_report_is_whole(rarefind, write, tmp_path):
+    spec = every_modifier(0)
+    text = json.dumps(spec).replace('"a"', '"<b>$\\\\x$ ../a"').replace('"second"', '"_$^^$"')
+    out = tmp_path / "out"
+    printed = json.loads(
+        rarefind("limit", write(json.loads(text)), "--cl", 0.9, "--json", "--out", out).stdout
+    )
+    limit = upper_limit(spec, level=0.9)
+    assert [printed["observed"], *printed["expected"]] == pytest.approx(
+        [limit.observed, *limit.expected], rel=1e-4
+    )
+
+    html = (out / "index.html").read_text(encoding="utf-8")
+    assert "<b>" not in html
+    assert html.count("<img") == 4 + 2 * len(spec["channels"])
+    assert 0 < json.loads((out / "results.json").read_text())["fit"]["goodness_of_fit"] < 1
+    assert FullSubmissionValidator().validate(directory=str(out / "hepdata"))
+    table = yaml.safe_load((out / "hepdata" / "limit.yaml").read_text())
+    assert table["dependent_variables"][0]["values"][-1]["value"] == printed["observed"]
+
+
+def test_toys_over_workers(rarefind, write):
+    options = ["--method", "toys", "--toys", 3000, "--cl", 0.9, "--json"]
+    printed = json.loads(rarefind("limit", write(one_bin(1, 3, 3)), *options).stdout)
+    assert printed["observed"] == pytest.approx(4.362, abs=3 * printed["toy_errors"]["observed"])
+    assert printed["method"] == "toys"
+
+
+def test_the_formulae_at_low_counts_come_with_a_note(rarefind, write):
+    assert "--method toys" in rarefind("limit", write(one_bin(1, 3, 3))).stderr
+
+
+def test_bayes_with_an_alternative_and_smearing(rarefind, write, tmp_path):
+    options = ["--alternative", write(one_bin(1, 5.5, 10), "other.json"), "--smear", "tracking=10%"]
+    options += ["--method", "bayes", "--json", "--out", tmp_path / "out", "--executor", "iterative"]
+    printed = json.loads(rarefind("limit", write(one_bin(1, 3, 3)), *options).stdout)
+    assert printed["by_fit"] == pytest.approx([5.395, 11.517], abs=1e-3)
+    assert 1.01 < printed["observed"] / 11.517 < 1.06
+    assert len(printed["expected"]) == 5
+    assert FullSubmissionValidator().validate(directory=str(tmp_path / "out" / "hepdata"))
+
+
+def test_patches_and_a_chosen_measurement(rarefind, refusal, write):
+    spec = one_bin(6, 90, 90, 30)
+    frozen = {"poi": "mu", "parameters": [{"name": "uncertainty", "fixed": True}]}
+    spec["measurements"].append({"name": "frozen", "config": frozen})
+    added = [
+        {
+            "op": "add",
+            "path": "/channels/0/samples/0",
+            "value": spec["channels"][0]["samples"].pop(0),
+        }
+    ]
+    metadata = {
+        "description": "",
+        "digests": {"sha256": pyhf.utils.digest(spec)},
+        "labels": ["m"],
+        "references": {"hepdata": "ins1234567"},
+    }
+    patches = [
+        {"metadata": {"name": name, "values": [m]}, "patch": added}
+        for m, name in enumerate(["light", "heavy"])
+    ]
+    patch_set = write({"metadata": metadata, "patches": patches, "version": "1.0.0"}, "set.json")
+
+    def observed(*options):
+        return json.loads(rarefind("limit", write(spec), "--json", *options).stdout)["observed"]
+
+    assert observed("--patch", write(added, "patch.json")) == pytest.approx(
+        upper_limit(one_bin(6, 90, 90, 30)).observed
+    )
+    options = ["--patch", patch_set, "--patch-name", "heavy", "--measurement", "frozen"]
+    assert observed(*options) == pytest.approx(upper_limit(one_bin(6, 90, 90)).observed)
+    assert "light, heavy" in refusal("limit", write(spec), "--patch", patch_set)
+    assert "only main, frozen" in refusal("limit", write(spec), "--measurement", "x")
+    assert "mu" in refusal("limit", write(spec))
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ({"channels": []}, [], "workspace.json: This is not a HistFactory workspace"),
+        (one_bin(1, 3, -1), [], "Channel 'region', bin 0: the observation is -1"),
+        (one_bin(1, np.nan, 1), [], "bin 0: sample 'background' has a NaN"),
+        (workspace({"x": ([1, 2], signal([1]))}), [], "has 1 bins, but the observation has 2"),
+        (one_bin(1, 3, 3), ["--cl", 95], "between 0 and 1"),
+        (one_bin(1, 3, 3), ["--smear", 0.1], "need --method bayes"),
+        (one_bin(1, 3, 3), ["--method", "bayes", "--smear", 10.9], "write 10.9% as 0.109"),
+        (one_bin(1, 3, 3), ["--method", "bayes", "--smear", 0.35], "--smearing lognormal"),
+    ],
+)
+def test_mistakes_are_named(refusal, write, content, options, message):
+    assert message in refusal("limit", write(content), *options)
