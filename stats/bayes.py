@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr
 
-from .errors import StatsError
+from .errors import ImproperError, StatsError
 from .jackknife import Vector
 from .likelihood import Likelihood, as_likelihood
 from .limits import check_level
@@ -46,11 +46,18 @@ class Uncertainties:
     smearing: Smearing = "gaussian"
     efficiency: float | None = None
 
+    def __post_init__(self) -> None:
+        if self.smearing not in {"gaussian", "lognormal"}:
+            raise StatsError(
+                f"The smearing is {self.smearing!r}; it must be gaussian or lognormal."
+            )
+        for size in (*self.relative.values(), self.efficiency or 0):
+            if not 0 <= size < 1:
+                raise StatsError(f"{size:g} is not a fraction; write 10.9% as 0.109.")
+
     def check(self, profiled: Profiled) -> None:
         """Raise if the likelihood already has one of them."""
-        for name, size in self.relative.items():
-            if not 0 <= size < 1:
-                raise StatsError(f"A relative uncertainty is {size:g}; write 10.9% as 0.109.")
+        for name in self.relative:
             if name.lower() in map(str.lower, profiled.nuisances):
                 raise StatsError(
                     f"The likelihood has {name!r} already; smearing would count it twice."
@@ -95,6 +102,8 @@ def bayesian_limit(
     (23.62, 24.46)
     """
     check_level(level)
+    if not fits:
+        raise StatsError("A Bayesian limit needs at least one fit.")
     uncertainties = uncertainties or Uncertainties()
     for each in fits:
         uncertainties.check(each)
@@ -119,6 +128,8 @@ def workspace_limit(
     the median of seven toys at its quantile. For one bin that is the exact quantile.
     """
     profiles = [Profile(as_likelihood(model)) for model in models]
+    if len(pois := {each.likelihood.config.poi_name for each in profiles}) > 1:
+        raise StatsError(f"Alternative fits must share their POI, but have {sorted(pois)}.")
 
     def limit_of(*chosen: Profile) -> BayesianLimit:
         return bayesian_limit(
@@ -135,9 +146,14 @@ def workspace_limit(
         raise StatsError("A toy's fit did not converge, so there are no expected limits.")
     ranked = data[np.argsort(-statistic)]
     places = (ndtr(BANDS) * _BAND_TOYS).astype(int)[:, None] + _NEIGHBOURS
-    limits = [
-        [limit_of(Profile(likelihood, ranked[toy])).observed for toy in row] for row in places
-    ]
+
+    def toy_limit(toy: Vector) -> float:
+        try:
+            return limit_of(Profile(likelihood, toy)).observed
+        except ImproperError:
+            return np.inf
+
+    limits = [[toy_limit(toy) for toy in ranked[row]] for row in places]
     return dataclasses.replace(result, expected=tuple(np.sort(np.median(limits, axis=1)).tolist()))
 
 

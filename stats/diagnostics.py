@@ -26,8 +26,8 @@ class Diagnostics:
     """The free fit of signal plus background. ``pulls`` holds (value - centre) / prior width."""
 
     fit: FitResults
-    poi_at_zero: bool
-    """Whether the POI was kept at or above zero, because a negative one would empty a bin."""
+    at_bound: list[str]
+    """These are held for the covariance, and have no error; a POI at 0 has its upper one."""
     degrees_of_freedom: int
     pulls: dict[str, tuple[float, float]]
     ranking: RankingResults
@@ -38,8 +38,13 @@ class Diagnostics:
 
 def diagnose(likelihood: Likelihood) -> Diagnostics:
     """Fit the observed data, and refit with each leading nuisance parameter shifted."""
-    best, deviance, at_zero = _best_fit(likelihood)
-    covariance = _covariance(likelihood, best, expected=at_zero)
+    profile = Profile(likelihood)
+    best, deviance, at_zero = _best_fit(profile)
+    at_bound = ~likelihood.fixed & ((best <= likelihood.lower + 1e-9) | (best >= likelihood.upper))
+    at_bound[likelihood.poi] = at_zero and best[likelihood.poi] == 0
+    covariance = _covariance(likelihood, best, ~likelihood.fixed & ~at_bound)
+    if at_bound[likelihood.poi]:
+        covariance[likelihood.poi, likelihood.poi] = _one_sigma_above_zero(profile) ** 2
     errors = np.sqrt(np.diag(covariance))
     model = pyhf.Workspace(likelihood.workspace, validate=False).model(validate=False)
     centre, width = likelihood.start.copy(), np.zeros(len(best))
@@ -65,7 +70,7 @@ def diagnose(likelihood: Likelihood) -> Diagnostics:
     )
     return Diagnostics(
         fit=results,
-        poi_at_zero=at_zero,
+        at_bound=[results.labels[index] for index in np.flatnonzero(at_bound)],
         degrees_of_freedom=freedom,
         pulls={results.labels[i]: tuple(pulls[i].tolist()) for i in np.flatnonzero(width)},
         ranking=_ranking(likelihood, results, width, pulls, negative_poi=not at_zero),
@@ -78,9 +83,9 @@ def diagnose(likelihood: Likelihood) -> Diagnostics:
     )
 
 
-def _best_fit(likelihood: Likelihood) -> tuple[Vector, float, bool]:
+def _best_fit(profile: Profile) -> tuple[Vector, float, bool]:
     """Let the POI go negative, without which a deficit would hide every impact."""
-    profile = Profile(likelihood)
+    likelihood = profile.likelihood
     signed = fit(likelihood, likelihood.observed, profile.best, negative_poi=True)
     before, after = likelihood.yields(np.stack([profile.best, signed.parameters[0]]))
     if signed.converged[0] and not np.any((before >= 0) & (after < 0)):
@@ -88,23 +93,25 @@ def _best_fit(likelihood: Likelihood) -> tuple[Vector, float, bool]:
     return profile.best, profile.least_deviance, True
 
 
-def _covariance(likelihood: Likelihood, best: Vector, *, expected: bool) -> Vector:
-    """Invert the Hessian; at a bound, that of the data which the fit expects."""
-    free = np.ix_(~likelihood.fixed, ~likelihood.fixed)
-    candidates = [likelihood.observed] * (not expected) + [likelihood.asimov(best)]
-    for data in candidates:
-        hessian = (
-            likelihood.derivatives(best[None], data[None], likelihood.yields(best[None]))[1][0][
-                free
-            ]
-            / 2
-        )
+def _covariance(likelihood: Likelihood, best: Vector, varied: Vector) -> Vector:
+    """Invert the Hessian; where empty bins leave it flat, that of the data that the fit expects."""
+    block, covariance = np.ix_(varied, varied), np.zeros((len(best), len(best)))
+    yields = likelihood.yields(best[None])
+    for data in (likelihood.observed, likelihood.asimov(best)):
+        hessian = likelihood.derivatives(best[None], data[None], yields)[1][0][block] / 2
         scale = np.sqrt(np.abs(np.outer(np.diag(hessian), np.diag(hessian))))
-        if scale.all() and np.linalg.eigvalsh(hessian / scale)[0] > 1e-10:
-            covariance = np.zeros((len(best), len(best)))
-            covariance[free] = np.linalg.inv(hessian / scale) / scale
+        if scale.all() and np.all(np.linalg.eigvalsh(hessian / scale) > 1e-12):
+            covariance[block] = np.linalg.inv(hessian / scale) / scale
             return covariance
     raise StatsError("The data do not fix every free parameter, so the fit has no covariance.")
+
+
+def _one_sigma_above_zero(profile: Profile) -> float:
+    """Return the POI at which the profiled deviance has risen by one."""
+    scale = profile.likelihood.scale
+    values = scale * np.geomspace(1e-3, 1e3, 61)
+    rise = np.maximum.accumulate(profile.q_tilde(values))
+    return float(np.interp(1, rise, values))
 
 
 def _ranking(

@@ -3,3 +3,7 @@
 
 class StatsError(ValueError):
     """No number can be given. The message says why."""
+
+
+class ImproperError(StatsError):
+    """The likelihood does not vanish for a large signal, so a flat prior gives no limit."""

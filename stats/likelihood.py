@@ -29,6 +29,8 @@ class Likelihood:
     def __init__(self, workspace: Mapping[str, Any], *, measurement: str | None = None) -> None:
         self.workspace, self.notes = prepare(workspace, measurement)
         self._rates = Rates(self.workspace)
+        if self._lift_negative_bins():
+            self._rates = Rates(self.workspace)
         self.config = config = self._rates.config
         self.poi: int = config.poi_index
         if (config.poi_name, "normfactor") not in config.modifiers:
@@ -45,15 +47,13 @@ class Likelihood:
         self.start = self.at_poi(np.array(config.suggested_init(), float), 0)
         self._read_constraints()
 
-        self.background = self.yields(self.start[None])[0]
+        self.background = np.maximum(self.yields(self.start[None])[0], 0)
         signal = self._signal()
         self.signal_per_poi = float(signal.sum())
         self.scale = float(np.sum(signal**2 / np.maximum(self.background, 1))) ** -0.5
         """Roughly the statistical error of the POI, whatever its unit."""
-        for index in np.flatnonzero(self.background < 0).tolist():
-            self.notes.append(
-                f"{self.bin_name(index)}: the expected total is negative, and counts as 0."
-            )
+        self.folded = self._folded_parameters()
+        """The systematics whose two directions are so alike that a fit may have two minima."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _from_json, (json.dumps(self.workspace),)
@@ -102,6 +102,40 @@ class Likelihood:
         gradient[:, self.constrained] += slope
         hessian[:, self.constrained, self.constrained] += curvature
         return gradient, hessian
+
+    def _lift_negative_bins(self) -> bool:
+        """Add a constant sample where the background is negative, so that it hides no signal."""
+        config = self._rates.config
+        start = np.array(config.suggested_init(), float)
+        start[config.poi_index] = 0
+        background = self.yields(start[None])[0]
+        lift = np.where(background < -1e-9, -background, 0)
+        for channel in self.workspace["channels"]:
+            if (own := lift[config.channel_slices[channel["name"]]]).any():
+                channel["samples"].append(
+                    {"name": "lift to zero", "data": own.tolist(), "modifiers": []}
+                )
+                self.notes += [
+                    f"Channel {channel['name']!r}, bin {index}: the background sums to "
+                    f"{-own[index]:.3g}, and is lifted to 0."
+                    for index in np.flatnonzero(own)
+                ]
+        return bool(lift.any())
+
+    def _folded_parameters(self) -> Vector:
+        curved = {name for name, kind in self.config.modifiers if kind in {"histosys", "normsys"}}
+        indices = np.array(sorted(self.config.par_slice(name).start for name in curved), np.int64)
+        points = np.tile(self.at_poi(self.start, 3 * self.scale), (3, len(indices), 1))
+        points[:, np.arange(len(indices)), indices] = np.array([[1], [0], [-1]])
+        if not len(indices):
+            return indices
+        up, centre, down = map(self.yields, points)
+        even = up + down - 2 * centre
+        # A smaller bend cannot outweigh the constraint's curvature unless the data are 3 sigma off.
+        bend = np.sum(
+            (np.abs(even) > 0.3 * np.abs(up - down)) * even**2 / np.maximum(centre, 1), axis=1
+        )
+        return np.asarray(indices[(bend > 0.15**2) & ~self.fixed[indices]])
 
     def _read_constraints(self) -> None:
         """Take from pyhf, for each auxiliary datum, its parameter and its width or factor."""

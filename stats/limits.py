@@ -5,7 +5,7 @@ where the counts are too low for the asymptotic formulae.
 """
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -38,8 +38,10 @@ def upper_limit(
     check_level(level)
     profile = Profile(as_likelihood(model))
     if _needs_toys(profile, method):
-        return toy_cls.upper_limit(profile, level, toys or Toys())
-    return asymptotic.upper_limit(profile, level)
+        limit = toy_cls.upper_limit(profile, level, toys or Toys())
+    else:
+        limit = asymptotic.upper_limit(profile, level)
+    return dataclasses.replace(limit, notes=(*profile.likelihood.notes, *_caveats(profile, limit)))
 
 
 def cls_scan(
@@ -69,7 +71,9 @@ def with_scan(limit: UpperLimit, model: Model) -> UpperLimit:
     """Return the limit with a CLs curve to draw; one from toys has it already."""
     if limit.scan:
         return limit
-    points = np.linspace(0, 1.2 * max(limit.observed, *limit.expected), 41)[1:]
+    points = np.linspace(0, 1.2 * max(filter(np.isfinite, (limit.observed, *limit.expected))), 41)[
+        1:
+    ]
     return dataclasses.replace(limit, scan=cls_scan(model, points))
 
 
@@ -91,6 +95,18 @@ def check_level(level: float) -> None:
     if not 0 < level < 1:
         raise StatsError(
             f"The confidence level is {level:g}; it must lie between 0 and 1, as 0.95."
+        )
+
+
+def _caveats(profile: Profile, limit: UpperLimit) -> Iterator[str]:
+    if limit.failed_fits:
+        yield f"{limit.failed_fits} toy fits failed, and count against the limit."
+    if limit.method == "toys" and np.any(profile.data[: profile.likelihood.bins] % 1):
+        yield "The observed counts are not whole numbers, as toys are: quote the expected limit."
+    if limit.method != "toys" and (events := effective_background(profile)) < MIN_ASYMPTOTIC_EVENTS:
+        yield (
+            f"The limit rests on about {events:.2g} background events, too few for the asymptotic "
+            "formulae, which then give too strong a limit. Use toys (--method toys)."
         )
 
 

@@ -1,15 +1,17 @@
 """Fits many data sets side by side, by Newton's method with bounds and a line search."""
 
 import functools
+import itertools
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
-from scipy.linalg.lapack import dposv
 from threadpoolctl import ThreadpoolController
 
 from .errors import StatsError
 from .jackknife import Vector
 from .likelihood import Likelihood
+from .newton import newton_step
 
 TOLERANCE = 1e-9
 """A fit ends when a Newton step would gain less deviance than this."""
@@ -44,13 +46,15 @@ def fit(
     *,
     hold: Vector | int | None = None,
     negative_poi: bool = False,
+    explore: bool = True,
 ) -> Fits:
     """Minimise the deviance of each row of data from its row of ``start``; the two broadcast.
 
     ``hold`` is the index of a parameter that stays at its start, one for all rows or one for each.
+    To ``explore`` is to look for a lower minimum on the other side of each folded parameter.
     """
     data, start = np.atleast_2d(data, start)
-    count, size = max(len(data), len(start)), len(likelihood.start)
+    count = max(len(data), len(start))
     data, start = (np.broadcast_to(each, (count, each.shape[1])) for each in (data, start))
     fixed = np.tile(likelihood.fixed, (count, 1))
     if hold is not None:
@@ -58,17 +62,13 @@ def fit(
     lower = likelihood.at_poi(likelihood.lower, -np.inf if negative_poi else 0)
     bounds = np.where(fixed, start, lower), np.where(fixed, start, likelihood.upper)
 
-    fits = Fits(np.clip(start, *bounds), np.empty(count), np.zeros(count, bool))
-    search = _Search(likelihood, data, *bounds, fits)
-    group = max(_NUMBERS_PER_GROUP // size**2, 1)
     # The matrices are small, so threads would only spin.
-    with (
-        _libraries().limit(limits=1, user_api="blas"),
-        np.errstate(all="ignore"),
-    ):
-        for first in range(0, count, group):
-            search.minimise(np.arange(first, min(first + group, count)))
-    return fits
+    with _libraries().limit(limits=1, user_api="blas"), np.errstate(all="ignore"):
+        search = _Search.run(likelihood, data, *bounds, start)
+        rows = np.arange(count)
+        while explore and len(rows) and len(likelihood.folded):
+            rows = search.explore(rows)
+    return search.fits
 
 
 @functools.cache
@@ -86,12 +86,43 @@ class _Search:
     upper: Vector
     fits: Fits
 
-    def minimise(self, rows: Vector) -> None:
+    @classmethod
+    def run(
+        cls, likelihood: Likelihood, data: Vector, lower: Vector, upper: Vector, start: Vector
+    ) -> Self:
+        count, size = start.shape
+        fits = Fits(np.clip(start, lower, upper), np.empty(count), np.zeros(count, bool))
+        search = cls(likelihood, data, lower, upper, fits)
+        group = max(_NUMBERS_PER_GROUP // size**2, 1)
+        for first in range(0, count, group):
+            search._minimise(np.arange(first, min(first + group, count)))
+        return search
+
+    def explore(self, rows: Vector) -> Vector:
+        """Refit from either side of each folded parameter, and return the rows that gained."""
+        fits, gained = self.fits, np.zeros(len(self.data), bool)
+        for index, side in itertools.product(self.likelihood.folded, (-1, 1)):
+            value = fits.parameters[rows, index]
+            own = rows[(side * value < 0.5) & (self.lower[rows, index] < self.upper[rows, index])]
+            start = fits.parameters[own]
+            start[:, index] = side * np.maximum(np.abs(start[:, index]), 1)
+            other = self.run(
+                self.likelihood, self.data[own], self.lower[own], self.upper[own], start
+            ).fits
+            deviance = np.where(other.converged, other.deviance, np.inf)
+            better = own[self._keep(own, other.parameters, deviance, margin=-_STALLED)]
+            gained[better] = fits.converged[better] = True
+        return np.flatnonzero(gained)
+
+    def _minimise(self, rows: Vector) -> None:
         for _ in range(_ROUNDS):
             if not len(rows := self._descend(rows)):
                 return
             self._leap(rows)
-        self._descend(rows)
+        if len(rows := self._descend(rows)):  # In a curved valley only Gauss-Newton sees far ahead.
+            point = self.fits.parameters[rows]
+            gain = self._step(rows, point, self.likelihood.yields(point), exact=False)[2]
+            self.fits.converged[rows] &= gain < _STALLED
 
     def _descend(self, rows: Vector) -> Vector:
         """Take Newton steps that lower the deviance, and return the rows that are not done."""
@@ -149,8 +180,11 @@ class _Search:
         self, rows: Vector, point: Vector, yields: Vector, *, exact: bool
     ) -> tuple[Vector, ...]:
         gradient, hessian = self.likelihood.derivatives(point, self.data[rows], yields, exact=exact)
-        room = self.lower[rows] - point, self.upper[rows] - point
-        return gradient, *_newton_step(gradient, hessian, *room)
+        lower = self.lower[rows]
+        # A factor that drops to 0 at once strands its partners at the far end of a valley.
+        gradual = (lower >= 0) & (point > 1e-3) & (np.arange(point.shape[1]) != self.likelihood.poi)
+        down = np.where(gradual, np.maximum(lower, 0.2 * point), lower) - point
+        return gradient, *newton_step(gradient, hessian, down, self.upper[rows] - point)
 
     def _keep(
         self, rows: Vector, point: Vector, deviance: Vector, margin: Vector | float = 0
@@ -159,42 +193,3 @@ class _Search:
         self.fits.parameters[rows[better]] = point[better]
         self.fits.deviance[rows[better]] = deviance[better]
         return better
-
-
-def _newton_step(
-    gradient: Vector, hessian: Vector, down: Vector, up: Vector
-) -> tuple[Vector, Vector]:
-    """Return a step that respects the room ``down`` and ``up``, and the gain of a free one."""
-    pinned = ((down >= 0) & (gradient >= 0)) | ((up <= 0) & (gradient <= 0))
-    step = _solve(hessian, -gradient, pinned)
-    gain = -np.sum(gradient * step, axis=1) / 2
-
-    # Send the parameters that would leave their bounds to them, and solve for the others again.
-    crossing = (step < down) | (step > up)
-    if len(rows := np.flatnonzero(crossing.any(axis=1))):
-        forced = np.where(crossing, np.clip(step, down, up), 0)[rows]
-        pull = -gradient[rows] - (hessian[rows] @ forced[..., None])[..., 0]
-        bounded = forced + _solve(hessian[rows], pull, (pinned | crossing)[rows])
-        descends = np.sum(gradient[rows] * bounded, axis=1) < -1e-3 * np.minimum(gain[rows], 1e-3)
-        step[rows[descends]] = bounded[descends]
-    return step, gain
-
-
-def _solve(hessian: Vector, pull: Vector, pinned: Vector) -> Vector:
-    """Solve for the unpinned parameters; negative curvature is taken as positive."""
-    diagonal = np.abs(np.diagonal(hessian, axis1=1, axis2=2))
-    scale = np.where(pinned | (diagonal == 0), 0, np.where(diagonal > 0, diagonal, 1) ** -0.5)
-    matrix = np.nan_to_num(hessian * scale[:, :, None] * scale[:, None, :], copy=False)
-    each = np.arange(pull.shape[1])
-    matrix[:, each, each] += np.where(scale == 0, 1, 1e-12)
-    right = pull * scale
-    solution, indefinite = np.empty_like(right), []
-    for row, (own_matrix, own_right) in enumerate(zip(matrix, right, strict=True)):
-        _, solution[row], failed = dposv(own_matrix.T, own_right)
-        if failed:
-            indefinite.append(row)
-    if indefinite:
-        values, axes = np.linalg.eigh(matrix[indefinite])
-        along = (right[indefinite, None] @ axes)[:, 0] / np.maximum(np.abs(values), 1e-8)
-        solution[indefinite] = (axes @ along[..., None])[..., 0]
-    return np.asarray(solution * scale)

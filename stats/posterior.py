@@ -9,13 +9,13 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.interpolate import CubicSpline
 from scipy.optimize import brentq
 
-from .errors import StatsError
+from .errors import ImproperError
 from .jackknife import Vector
 
 Smearing = Literal["gaussian", "lognormal"]
 
-_NEGLIGIBLE = 36.0
-"""A deviance this far above the least leaves a likelihood ratio of 1.5e-8."""
+_NEGLIGIBLE = 28.0
+"""A deviance this far above the least leaves a likelihood ratio of under 1e-6."""
 _DOUBLINGS = 64
 _WIDEST_TAIL = 1e4
 _REFINEMENTS = 40
@@ -69,7 +69,7 @@ class Smeared:
             return self._solve(level, np.inf)
         near, far = (self._solve(level, reach * unsmeared) for reach in (_NEAR_RANGE, _FAR_RANGE))
         if far > near * (1 + _RANGE_TOLERANCE):
-            raise StatsError(
+            raise ImproperError(
                 f"With a Gaussian smearing of {self.width:.1%} the posterior is improper: the "
                 f"efficiency can reach zero, and the limit grows from {near:.4g} to {far:.4g} as "
                 "the prior's range widens. Use log-normal smearing (--smearing lognormal)."
@@ -122,13 +122,13 @@ def _reach(deviance: Callable[[Vector], Vector], scale: float) -> tuple[Vector, 
     values = deviance(points)
     while len(points) < _DOUBLINGS:
         core = points[np.flatnonzero(values < values.min() + 4)[-1]] or points[1]
-        if values[-1] - values.min() > _NEGLIGIBLE + 2 * np.log(points[-1] / core):
+        if values[-1] - values.min() > max(_NEGLIGIBLE, 18 + 2 * np.log(points[-1] / core)):
             return points, values
         if points[-1] > _WIDEST_TAIL * core:
             break
         points = np.append(points, 2 * points[-1])
         values = np.append(values, deviance(points[-1:]))
-    raise StatsError(
+    raise ImproperError(
         "The likelihood does not vanish as the signal grows, so a flat prior gives no limit. "
         "Some parameter can absorb the signal: give a wide Gaussian uncertainty on its "
         "efficiency a log-normal form, such as a normsys."

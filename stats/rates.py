@@ -23,7 +23,7 @@ _CURVED = (*_ADDITIVE, "normsys")
 _SHARED = (*_CURVED, "normfactor", "lumi")
 _PER_BIN = ("staterror", "shapesys", "shapefactor")
 _STEP = 1e-4
-_NEARLY_ZERO = 1e-60
+_NEARLY_ZERO = 1e-100
 """Stands in for a factor of 0, so that dividing by it leaves the product of the others."""
 _NUMBERS_PER_BATCH = 100_000
 
@@ -183,4 +183,6 @@ def _scatter(terms: list[Vector], cells: Vector, size: int) -> Vector:
     count = len(terms[0])
     values = np.concatenate([each.reshape(count, -1) for each in terms], axis=1)
     places = cells + size * np.arange(count)[:, None]
-    return np.bincount(places.ravel(), values.ravel(), count * size).reshape(count, size)
+    sums = np.bincount(places.ravel(), values.ravel(), count * size).reshape(count, size)
+    sums[np.abs(sums) < _NEARLY_ZERO**0.5] = 0  # What a factor of 0 has switched off.
+    return sums

@@ -26,8 +26,9 @@ class Scan:
 class UpperLimit:
     """The observed limit and the five expected ones, with their Monte Carlo errors for toys.
 
-    An expected limit is NaN if the toys were too few to reach it. Toys whose fit failed are
-    counted in ``failed_fits``, and in the way that weakens the limit.
+    An expected limit is infinite if no signal is excluded there, and NaN if the toys were too few
+    to reach it. Toys whose fit failed are counted in ``failed_fits``, and in the way that weakens
+    the limit. ``notes`` says what a reader of the number should know.
     """
 
     observed: float
@@ -36,8 +37,10 @@ class UpperLimit:
     method: Method
     observed_error: float | None = None
     expected_error: tuple[float, ...] | None = None
+    toys: int | None = None
     failed_fits: int = 0
     scan: Scan | None = None
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

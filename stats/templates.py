@@ -6,13 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.ndimage import gaussian_filter1d
 from scipy.signal import fftconvolve
+from scipy.spatial import KDTree
 
 from .errors import StatsError
-from .jackknife import Vector
+from .jackknife import Vector, ratio
 from .shapes import Gaussians, Parameter, Range, Values, check_sample
 
 _BINS = 4096
-_WIDTHS = 2.0 ** np.arange(-2, 4.1, 0.5)
+_WIDTHS = 2.0 ** np.arange(-1, 11.1, 0.5)
+_LEAST_EVENTS = 10
+_NEIGHBOURS = 6
 _TAIL_SHARE = 1e-9
 """A flat admixture, so that no event of the data has a density of zero."""
 
@@ -38,13 +41,22 @@ class Template:
         weight = np.ones_like(values) if weights is None else np.asarray(weights, float)
         check_sample(values, weight, "A template's events")
         inside = (values >= span[0]) & (values <= span[1])
-        if len(np.unique(values[inside])) < 2 or weight[inside].sum() <= 0:
-            raise StatsError(f"A template needs events between {span[0]:g} and {span[1]:g}.")
+        values, weight = values[inside], weight[inside]
+        effective = float(ratio(max(weight.sum(), 0) ** 2, np.sum(weight**2)))
+        if effective < _LEAST_EVENTS:
+            raise StatsError(
+                f"A template has {effective:.3g} effective events between {span[0]:g} and "
+                f"{span[1]:g}, and needs {_LEAST_EVENTS}."
+            )
         self._edges = np.linspace(*span, _BINS + 1)
         self._step = (span[1] - span[0]) / _BINS
         counts = np.histogram(values, self._edges, weights=weight)[0]
-        bandwidth = smoothing * _bandwidth(values[inside], weight[inside])
-        self._heights = _smooth(counts, max(bandwidth / self._step, 0.5))
+        bandwidth = max(smoothing * _bandwidth(values, weight) / self._step, 0.5)
+        # Kernels reach several neighbours, or a thin tail would have holes for signal to fill.
+        centres = self._edges[:-1, None] + self._step / 2
+        neighbour = round(_NEIGHBOURS * len(values) / effective)
+        reach = KDTree(values[:, None]).query(centres, [neighbour])[0][:, 0]
+        self._heights = _smooth(counts, bandwidth, smoothing * reach / self._step)
         self._resolution = resolution
 
     @property
@@ -77,18 +89,19 @@ def _bandwidth(values: Vector, weights: Vector) -> float:
     return float(0.9 * sigma * (weights.sum() ** 2 / np.sum(weights**2)) ** -0.2)
 
 
-def _smooth(counts: Vector, bandwidth: float) -> Vector:
+def _smooth(counts: Vector, bandwidth: float, least_width: Vector) -> Vector:
     """Give each bin a kernel whose width goes as a first estimate's density to the power -1/2."""
     pilot = gaussian_filter1d(np.abs(counts), bandwidth, mode="reflect")
     filled = counts != 0
     log_pilot = np.log(np.where(filled, pilot, 1))
     factor = np.exp((np.average(log_pilot, weights=np.abs(counts)) - log_pilot) / 2)
+    width = np.maximum(bandwidth * factor, least_width)
     # Sharing each bin between the two nearest widths avoids steps where the width changes.
-    place = np.interp(np.log(factor), np.log(_WIDTHS), np.arange(len(_WIDTHS)))
+    place = np.interp(np.log(width), np.log(_WIDTHS), np.arange(len(_WIDTHS)))
     shares = (np.maximum(1 - np.abs(place - index), 0) for index in range(len(_WIDTHS)))
     pieces = [
-        gaussian_filter1d(counts * share, bandwidth * width, mode="reflect")
-        for share, width in zip(shares, _WIDTHS, strict=True)
+        gaussian_filter1d(counts * share, each, mode="reflect")
+        for share, each in zip(shares, _WIDTHS, strict=True)
         if share[filled].any()
     ]
     return np.asarray(np.sum(pieces, axis=0))

@@ -1,5 +1,6 @@
 """CLs, limits and the discovery p-value from the statistics of toys."""
 
+import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,8 @@ _TIE = 1e-6
 """Statistics this close are equal but for the fits' tolerance; a tie counts as extreme."""
 _GRID_RATIO = 1.15
 _EXTENSIONS = 12
-_LEAST_TAIL = 5
+_MORE_TOYS = (1, 4, 16)
+_LEAST_TAIL = 10
 """A crossing is given only if this many signal toys are expected beyond it."""
 _RESAMPLES = 40
 
@@ -77,11 +79,24 @@ def scan(profile: Profile, values: Vector, toys: Toys) -> Scan:
 
 
 def upper_limit(profile: Profile, level: float, toys: Toys) -> UpperLimit:
-    """Return the crossings on a grid around the asymptotic limits, widened until it holds all."""
+    """Return the crossings; the toys are multiplied if too few reach as far as the data."""
     guess = asymptotic.upper_limit(profile, level)
-    guesses = np.array([*guess.expected, guess.observed])
+    for factor in _MORE_TOYS:
+        more = dataclasses.replace(toys, count=toys.count * factor)
+        if limit := _search(profile, guess, more):
+            return limit
+    raise StatsError(
+        f"{more.count:,} toys are too few for this confidence level and these data: under "
+        f"{_LEAST_TAIL} are expected in the tail that sets the limit. Ask for more toys."
+    )
+
+
+def _search(profile: Profile, guess: UpperLimit, toys: Toys) -> UpperLimit | None:
+    """Test a grid around the asymptotic limits, and widen it until it holds every crossing."""
+    level, guesses = guess.level, np.array([*guess.expected, guess.observed])
+    bounded = np.isfinite(guesses)
     # No limit lies below that of an experiment that has seen nothing, whatever the formulae say.
-    guesses = np.maximum(guesses, -np.log1p(-level) / profile.likelihood.signal_per_poi)
+    guesses = np.maximum(guesses[bounded], -np.log1p(-level) / profile.likelihood.signal_per_poi)
     steps = np.round(np.log(guesses) / np.log(_GRID_RATIO)).astype(int)
     wanted = {step + shift for step in steps.tolist() for shift in (-1, 0, 1)}
     done: set[int] = set()
@@ -89,10 +104,16 @@ def upper_limit(profile: Profile, level: float, toys: Toys) -> UpperLimit:
     for _ in range(_EXTENSIONS):
         more = _test(profile, _GRID_RATIO ** np.array(sorted(wanted), float), toys, 1 + len(done))
         tested, done = tested.joined(more) if tested else more, done | wanted
-        supported = _supported(tested, level)
+        supported = bounded & (
+            tested.tails()[1].min(axis=1) * toys.count * (1 - level) >= _LEAST_TAIL
+        )
+        if not supported[-1]:
+            return None
         wanted = _missing_steps(tested.cls()[supported], sorted(done), 1 - level)
         if not wanted:
-            return _limit(tested, level, supported, toys.seed)
+            return _limit(
+                tested, level, np.select([supported, bounded], [1, np.nan], np.inf), toys.seed
+            )
     raise StatsError("The toys' CLs does not cross the confidence level near the asymptotic limit.")
 
 
@@ -125,18 +146,6 @@ def _test(profile: Profile, values: Vector, toys: Toys, first_stream: int) -> _T
     )
 
 
-def _supported(tested: _Tested, level: float) -> Vector:
-    """Return which curves the toys can resolve, or raise if the observed one is not among them."""
-    tail = tested.tails()[1].min(axis=1) * tested.signal.shape[1] * (1 - level)
-    if tail[-1] < _LEAST_TAIL:
-        raise StatsError(
-            f"{tested.signal.shape[1]} toys are too few for this confidence level and these data: "
-            f"{tail[-1]:.1f} are expected in the tail that sets the limit, and {_LEAST_TAIL} are "
-            "needed. Ask for more toys."
-        )
-    return np.asarray(tail >= _LEAST_TAIL)
-
-
 def _missing_steps(curves: Vector, steps: list[int], target: float) -> set[int]:
     """Return the grid steps still needed for each crossing to lie between two neighbours."""
     missing: set[int] = set()
@@ -157,22 +166,28 @@ def _crossings(values: Vector, curves: Vector, target: float) -> Vector:
     return limits
 
 
-def _limit(tested: _Tested, level: float, supported: Vector, seed: int) -> UpperLimit:
+def _limit(tested: _Tested, level: float, status: Vector, seed: int) -> UpperLimit:
+    """Return the limits. ``status`` is 1 for a resolved curve, and else its NaN or infinity."""
+    resolved = status == 1
+
     def limits(sample: _Tested) -> Vector:
-        return np.where(supported, _crossings(sample.values, sample.cls(), 1 - level), np.nan)
+        found = _crossings(sample.values, sample.cls()[resolved], 1 - level)
+        return np.append(np.sort(found[:-1]), found[-1])  # Noise can swap neighbouring bands.
 
     rng = np.random.default_rng(seed)
-    *errors, error = np.std(
+    values, errors = status.copy(), np.full(len(status), np.nan)
+    values[resolved] = limits(tested)
+    errors[resolved] = np.std(
         [limits(tested.resampled(rng)) for _ in range(_RESAMPLES)], axis=0, ddof=1
-    ).tolist()
-    *expected, observed = limits(tested).tolist()
+    )
     return UpperLimit(
-        observed,
-        tuple(expected),
-        level,
-        "toys",
-        error,
-        tuple(errors),
-        tested.failed_fits,
-        tested.scan(),
+        observed=float(values[-1]),
+        expected=tuple(values[:-1].tolist()),
+        level=level,
+        method="toys",
+        observed_error=float(errors[-1]),
+        expected_error=tuple(errors[:-1].tolist()),
+        toys=tested.signal.shape[1],
+        failed_fits=tested.failed_fits,
+        scan=tested.scan(),
     )

@@ -38,7 +38,7 @@ class FitResult:
     covariance: Vector
     deviance: float
     at_limit: tuple[str, ...]
-    """The parameters at a bound, whose errors are not Gaussian."""
+    """The parameters at a bound, whose errors are NaN: scan their profile instead."""
 
 
 class UnbinnedFit:
@@ -59,6 +59,8 @@ class UnbinnedFit:
         weight = np.ones_like(values) if weights is None else np.asarray(weights, float)
         check_sample(values, weight, "The events")
         inside = (values >= span[0]) & (values <= span[1])
+        if span[0] >= span[1] or (len(values) and not inside.any()):
+            raise StatsError(f"No event lies between {span[0]:g} and {span[1]:g}. Check the units.")
         self.components, self.span = components, span
         self._x, self._weight = values[inside], weight[inside]
         self._is_weighted = bool(np.any(self._weight != 1))
@@ -75,23 +77,26 @@ class UnbinnedFit:
         """Return the best fit, or raise if it did not converge."""
         minuit = self._minimise({})
         minuit.hesse()
-        if not (minuit.valid and minuit.accurate and _is_determined(np.array(minuit.covariance))):
+        if not (minuit.valid and minuit.accurate and self._is_determined(minuit)):
             raise StatsError(
                 "The fit has no accurate covariance: the data do not fix every parameter."
             )
         covariance = np.array(minuit.covariance)
         if self._is_weighted:
             covariance = covariance @ self._score_variance(minuit) @ covariance
-        near = {
-            p.name: min(minuit.values[p.name] - p.lower, p.upper - minuit.values[p.name])
-            for p in self._free
-        }
+        at_limit = tuple(
+            each.name
+            for each in self._free
+            if min(minuit.values[each.name] - each.lower, each.upper - minuit.values[each.name])
+            < minuit.errors[each.name] / 2
+        )
+        errors = np.where(np.isin(self._names, at_limit), np.nan, np.sqrt(np.diag(covariance)))
         return FitResult(
             values=minuit.values.to_dict(),
-            errors=dict(zip(self._names, np.sqrt(np.diag(covariance)).tolist(), strict=True)),
+            errors=dict(zip(self._names, errors.tolist(), strict=True)),
             covariance=covariance,
             deviance=float(minuit.fval or 0),
-            at_limit=tuple(name for name in near if near[name] < minuit.errors[name] / 2),
+            at_limit=at_limit,
         )
 
     def profile(self, signal: str) -> Profiled:
@@ -126,6 +131,10 @@ class UnbinnedFit:
     def _minimise(self, fixed: Mapping[str, float], start: Values | None = None) -> Minuit:
         """Run MIGRAD, and once more from the first guesses if a warm start fails."""
         first = {each.name: each.start for each in self._free}
+        # The parameters of a component without events change nothing, which MIGRAD cannot bear.
+        active = {p for c in self.components if fixed.get(c.name) != 0 for p in c.shape.parameters}
+        shaping = self._free[len(self.components) :]
+        idle = {each.name for each in shaping if each not in active and not each.constraint}
         for attempt in [start, first] if start else [first]:
             values = {**attempt, **fixed}
             minuit = Minuit(
@@ -135,9 +144,11 @@ class UnbinnedFit:
             for each in self._free:
                 minuit.limits[each.name] = (each.lower, each.upper)
                 minuit.errors[each.name] = self._first_step(each)
-                minuit.fixed[each.name] = each.name in fixed
+                minuit.fixed[each.name] = each.name in fixed or each.name in idle
             minuit.migrad()
-            if (minuit.valid or not minuit.nfit) and (minuit.fval or 0) < _WALL:
+            # Only the minimum's height matters here; `fit` also demands a covariance.
+            settled = minuit.valid or not minuit.nfit or minuit.fmin.edm < 1e-4
+            if settled and (minuit.fval or 0) < _WALL:
                 self._check_positive(minuit.values.to_dict(), check_data=not fixed)
                 return minuit
         held = "".join(f" at {name} = {value:g}" for name, value in fixed.items())
@@ -218,8 +229,11 @@ class UnbinnedFit:
             plain[index, index] / (plain @ self._information(scores, 2) @ plain)[index, index]
         )
 
-
-def _is_determined(covariance: Vector) -> bool:
-    """Look for a flat direction, which rounding can hide from HESSE."""
-    errors = np.sqrt(np.diag(covariance))
-    return bool(np.linalg.eigvalsh(covariance / np.outer(errors, errors))[0] > 1e-6)
+    def _is_determined(self, minuit: Minuit) -> bool:
+        """Look for a flat direction, which rounding can hide from HESSE."""
+        scores = self._scores(minuit.values.to_dict(), minuit.errors.to_dict())
+        information = self._information(scores, 2)
+        scale = np.sqrt(np.diag(information))
+        return bool(
+            scale.all() and np.linalg.eigvalsh(information / np.outer(scale, scale))[0] > 1e-9
+        )

@@ -108,6 +108,9 @@ def with_efficiency(*modifiers):
 
 
 def test_an_improper_likelihood_in_a_workspace_is_refused():
+    assert (
+        5.4 < workspace_limit(with_efficiency(modifier("stat", "staterror", [0.15]))).observed < 6.2
+    )
     with pytest.raises(StatsError, match="does not vanish"):
         workspace_limit(with_efficiency(modifier("stat", "staterror", [0.4])))
 

@@ -115,6 +115,13 @@ def test_a_negative_bin_without_data_counts_as_empty_and_is_noted():
     assert "'region', bin 1" in likelihood.notes[0]
 
 
+@pytest.mark.parametrize("n", [0, 2])
+def test_a_negative_background_hides_no_signal(n):
+    limit = upper_limit(two_bins(3, -2, n))
+    assert limit.observed == pytest.approx(upper_limit(two_bins(3, 0, n)).observed, rel=1e-5)
+    assert "lifted to 0" in limit.notes[0]
+
+
 def test_a_negative_sample_in_a_positive_bin_is_kept():
     samples = [signal([5, -1]), sample("a", [25, 9]), sample("b", [-5, -2])]
     spec = workspace({"region": ([20, 6], *samples)})
@@ -130,7 +137,7 @@ def test_data_that_only_signal_can_explain_give_the_limit_of_a_vanishing_backgro
     assert discovery(two_bins(2, 0, 1)).p_value == 0
 
 
-@pytest.mark.parametrize(("s", "b"), [(0, 0), (0, -0.3), (2, -0.3)])
+@pytest.mark.parametrize(("s", "b"), [(0, 0), (0, -0.3)])
 def test_data_in_a_bin_that_expects_nothing_are_named(s, b):
     with pytest.raises(StatsError, match="Channel 'region', bin 1 holds 2 events"):
         upper_limit(two_bins(s, b, 2))
@@ -238,7 +245,10 @@ def test_failed_toy_fits_are_counted_against_the_limit_or_refused(monkeypatch):
         cls(10)
 
 
-def test_too_few_toys_are_refused():
+def test_too_few_toys_are_multiplied_and_then_refused():
+    deficit = upper_limit(one_bin(1, 3, 0), method="toys", toys=Toys(2000))
+    assert deficit.toys == 8000
+    assert deficit.observed == pytest.approx(2.996, abs=3 * deficit.observed_error)
     with pytest.raises(StatsError, match="too few"):
         upper_limit(one_bin(1, 3, 3), level=0.999, method="toys", toys=Toys(500))
 
@@ -306,3 +316,95 @@ def test_wide_uncertainties_on_huge_counts_converge(events):
 
     expected = brentq(lambda mu: chi2(mu) - norm.isf(0.025) ** 2, 0.1, 1)
     assert upper_limit(spec).expected[2] == pytest.approx(expected, rel=2e-3)
+
+
+def brute_force(spec):
+    """Return Z and the observed limit from a grid over pyhf's likelihood with one nuisance."""
+    alphas = np.linspace(-4, 4, 1601)
+    loaded = pyhf.Workspace(spec)
+    model, single = loaded.model(batch_size=len(alphas)), loaded.model()
+
+    def profiled(mu, data):
+        points = np.column_stack([alphas, alphas])
+        points[:, model.config.poi_index] = mu
+        deviance = -2 * model.logpdf(points, np.tile(data, (len(alphas), 1)))
+        return deviance.min(), points[deviance.argmin()]
+
+    data = loaded.data(single)
+    null, nuisance = profiled(0, data)
+    scan = {mu: profiled(mu, data)[0] for mu in np.linspace(0, 4, 201)}
+    best, asimov = min(scan, key=scan.get), single.expected_data(nuisance)
+
+    def cls(mu):
+        q = max(profiled(mu, data)[0] - scan[best], 0)
+        q_asimov = profiled(mu, asimov)[0] - profiled(0, asimov)[0]
+        statistic = (
+            q**0.5 - q_asimov**0.5 if q <= q_asimov else (q - q_asimov) / (2 * q_asimov**0.5)
+        )
+        return norm.sf(statistic + q_asimov**0.5) / norm.sf(statistic)
+
+    return (null - scan[best]) ** 0.5, brentq(lambda mu: cls(mu) - 0.05, best + 0.1, 20, rtol=1e-4)
+
+
+def lopsided(seed):
+    rng = np.random.default_rng(seed)
+    background = rng.uniform(50, 200, 3)
+    shifted = {
+        side: (background * rng.normal(1, 0.1, 3)).tolist() for side in ("hi_data", "lo_data")
+    }
+    samples = (
+        signal(rng.uniform(5, 25, 3)),
+        sample("b", background, modifier("a", "histosys", shifted)),
+    )
+    return workspace({"x": (rng.poisson(background * rng.normal(1, 0.08, 3)), *samples)})
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        workspace(
+            {
+                "x": (
+                    [100],
+                    signal([20]),
+                    sample("b", [100], modifier("a", "normsys", {"hi": 0.8, "lo": 0.8})),
+                )
+            }
+        ),
+        workspace(
+            {
+                "x": (
+                    [140],
+                    signal([20]),
+                    sample(
+                        "b", [100], modifier("a", "histosys", {"hi_data": [120], "lo_data": [120]})
+                    ),
+                )
+            }
+        ),
+        *map(lopsided, range(12)),
+    ],
+)
+def test_one_sided_systematics_reach_the_global_minimum(spec):
+    significance, limit = brute_force(spec)
+    assert discovery(spec).significance == pytest.approx(significance, abs=0.03)
+    assert upper_limit(spec).observed == pytest.approx(limit, rel=0.005)
+
+
+def test_an_unbounded_band_is_infinite_and_the_others_stand():
+    spec = workspace(
+        {"x": ([50], signal([10], modifier("stat", "staterror", [3.0])), sample("b", [50]))}
+    )
+    for limit in (upper_limit(spec), upper_limit(spec, method="toys", toys=Toys(1000))):
+        assert limit.expected[4] == np.inf
+        assert limit.observed == pytest.approx(1.85, rel=0.15)
+
+
+def test_a_bounded_free_efficiency_takes_its_lowest_value():
+    spec = workspace(
+        {"x": ([50], signal([10], modifier("k", "normfactor")), sample("b", [50]))},
+        [{"name": "k", "bounds": [[0.8, 1.2]]}],
+    )
+    assert upper_limit(spec).observed == pytest.approx(
+        upper_limit(one_bin(8, 50, 50)).observed, rel=1e-5
+    )

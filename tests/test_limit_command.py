@@ -58,8 +58,8 @@ def test_diagnostics_match_cabinetrys():
 
 def test_diagnostics_of_an_empty_region_keep_the_poi_at_zero():
     found = diagnose(Likelihood(one_bin(1, 0.43, 0, 0.16)))
-    assert found.poi_at_zero
-    assert np.isfinite(found.fit.uncertainty).all()
+    assert found.at_bound == ["mu"]
+    assert found.fit.uncertainty[found.fit.labels.index("mu")] == pytest.approx(0.5)
 
 
 def test_json_stands_alone_and_the_report_is_whole(rarefind, write, tmp_path):

@@ -143,3 +143,40 @@ def test_a_fit_that_cannot_succeed_is_an_error():
         UnbinnedFit([Component("a", Argus(5.0, 1.88))], [1.85, 1.86, 1.886], MASS).fit()
     with pytest.raises(StatsError, match="NaN"):
         UnbinnedFit(components(), [0.1, np.nan], UNIT)
+
+
+@pytest.mark.parametrize("signal", [0, 30])
+def test_a_scan_copes_with_a_free_resolution_at_zero_yield(signal):
+    rng = np.random.default_rng(8)
+    peak = Template(
+        rng.normal(0, 0.08, 5000), UNIT, resolution=Gaussians(0.0, Free("extra", 0.05, 0.01, 0.1))
+    )
+    events = peak_on_flat(rng, signal, 100)
+    limits = [
+        bayesian_limit(
+            [
+                UnbinnedFit(
+                    [Component("signal", shape), Component("b", FLAT)], events, UNIT
+                ).profile("signal")
+            ]
+        ).observed
+        for shape in (peak, PEAK)
+    ]
+    assert limits[0] == pytest.approx(limits[1], rel=0.2)
+
+
+def test_a_thin_tail_under_a_peak_has_no_holes():
+    rng = np.random.default_rng(9)
+    for _ in range(10):
+        sample = np.append(rng.normal(-0.5, 0.02, 70), rng.uniform(-1, 1, 30))
+        assert Template(sample, UNIT).density(np.linspace(-0.2, 1, 100), UNIT, {}).min() > 0.15 / 5
+    with pytest.raises(StatsError, match="effective events"):
+        Template(sample, UNIT, weights=[200] + [1] * 99)
+
+
+def test_a_yield_at_its_bound_has_no_error():
+    result = UnbinnedFit(components(signed=False), np.linspace(0.4, 1, 50), UNIT).fit()
+    assert result.at_limit == ("signal",)
+    assert np.isnan(result.errors["signal"])
+    with pytest.raises(StatsError, match="Check the units"):
+        UnbinnedFit(components(), [1865.0], UNIT)

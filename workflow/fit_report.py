@@ -47,8 +47,8 @@ def _paragraphs(found: Diagnostics, poi: int, data_label: str) -> list[str]:
         f"The free fit to the {data_label.lower()} gives {fit.labels[poi]} = "
         f"{with_error(fit.bestfit[poi], fit.uncertainty[poi])}. "
     )
-    if found.poi_at_zero:
-        text += "It is kept at or above zero, since a negative signal would empty a bin. "
+    if found.at_bound:
+        text += f"At a bound, and so without a Gaussian error: {', '.join(found.at_bound)}. "
     if math.isnan(fit.goodness_of_fit):
         return [text + "There are no more bins than free parameters, and so no goodness of fit."]
     return [
@@ -141,6 +141,7 @@ def _as_json(found: Diagnostics) -> dict[str, Any]:
         "parameters": dict(
             zip(fit.labels, np.column_stack([fit.bestfit, fit.uncertainty]).tolist(), strict=True)
         ),
+        "at_bound": found.at_bound,
         "pulls": found.pulls,
         "impacts": {
             name: {kind: float(getattr(ranking, kind)[index]) for kind in kinds}

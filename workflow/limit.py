@@ -14,7 +14,6 @@ from ..stats.bayes import Uncertainties, workspace_limit
 from ..stats.errors import StatsError
 from ..stats.likelihood import Likelihood
 from ..stats.posterior import Smearing
-from ..stats.profile import Profile
 from ..stats.results import UpperLimit
 from ..stats.toys import Toys
 from ..stats.workspaces import apply_patch
@@ -83,10 +82,8 @@ def run_limit(
                 if test.method == "bayes"
                 else _cls(likelihoods[0], test, pool)
             )
-        outcome.content.update(
-            poi=outcome.likelihood.config.poi_name, notes=outcome.likelihood.notes
-        )
-        for note in outcome.likelihood.notes:
+        outcome.content["poi"] = outcome.likelihood.config.poi_name
+        for note in outcome.limit.notes:
             console.print(f"Note: {note}")
         if out:
             from .limit_report import write_report  # noqa: PLC0415 - matplotlib takes a second.
@@ -103,9 +100,12 @@ def _load(path: Path, source: Source) -> Likelihood:
         raise InputError(
             f"{path}: this is not a HistFactory workspace. A patch goes after --patch."
         )
-    for patch in source.patches:
+    patches = {patch: read_json(patch) for patch in source.patches}
+    if source.patch_name and not any(isinstance(each, dict) for each in patches.values()):
+        raise InputError("--patch-name picks from a patch set, but no --patch is one.")
+    for patch, content in patches.items():
         with _blaming(patch):
-            workspace = apply_patch(workspace, read_json(patch), source.patch_name)
+            workspace = apply_patch(workspace, content, source.patch_name)
     with _blaming(path):
         return Likelihood(workspace, measurement=source.measurement)
 
@@ -116,20 +116,11 @@ def _cls(likelihood: Likelihood, test: Test, pool: Pool) -> Outcome:
             toys = Toys(test.toys, test.seed, pool.executor, advance)
             limit = limits.upper_limit(likelihood, level=test.level, method="toys", toys=toys)
             found = limits.discovery(likelihood, method="toys", toys=toys)
-        if failed := limit.failed_fits + found.failed_fits:
-            likelihood.notes.append(f"{failed} toy fits failed, and count against the result.")
     else:
         limit, found = (
             limits.upper_limit(likelihood, level=test.level),
             limits.discovery(likelihood),
         )
-        if (
-            events := limits.effective_background(Profile(likelihood))
-        ) < limits.MIN_ASYMPTOTIC_EVENTS:
-            likelihood.notes.append(
-                f"The limit rests on about {events:.2g} background events, too few for the "
-                "asymptotic formulae, which then give too strong a limit. Use --method toys."
-            )
     discovery = dataclasses.asdict(found) | {"significance": numbers([found.significance])[0]}
     return Outcome(likelihood, limit, describe(limit) | {"discovery": discovery})
 
@@ -138,7 +129,8 @@ def _bayesian(likelihoods: Sequence[Likelihood], test: Test) -> Outcome:
     found = workspace_limit(
         *likelihoods, level=test.level, uncertainties=test.uncertainties, seed=test.seed
     )
-    limit = UpperLimit(found.observed, found.expected or (), test.level, "bayes")
+    notes = tuple(likelihoods[found.chosen].notes)
+    limit = UpperLimit(found.observed, found.expected or (), test.level, "bayes", notes=notes)
     content = describe(limit) | {"unsmeared": found.unsmeared, "by_fit": found.by_fit}
     return Outcome(likelihoods[found.chosen], limit, content, found)
 

@@ -36,7 +36,7 @@ def write_report(pool: Pool, outcome: Outcome, out: Path) -> None:
         figures = Path(scratch) / "figures"
         picture = Picture(caption, write_figures(pool, {"limit": drawing}, figures)["limit"])
         fit_section, fit = report_fit(pool, likelihood, figures)
-        sections = [Section("Limit", likelihood.notes, pictures=[picture]), fit_section]
+        sections = [Section("Limit", limit.notes, pictures=[picture]), fit_section]
         exported = hepdata.submission(limit, likelihood.workspace, quantity=poi)
         texts = {
             REPORT: render(Page(f"Limit on {poi}", outcome.lines, sections)),

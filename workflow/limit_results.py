@@ -47,11 +47,13 @@ def describe(limit: UpperLimit, *, unit: float = 1.0, observed: bool = True) -> 
         "expected": numbers(limit.expected, unit),
         "level": limit.level,
         "method": limit.method,
+        "notes": list(limit.notes),
     }
     if limit.observed_error is not None and limit.expected_error is not None:
         content["toy_errors"] = {
             "observed": limit.observed_error * unit if observed else None,
             "expected": numbers(limit.expected_error, unit),
+            "toys": limit.toys,
             "failed_fits": limit.failed_fits,
         }
     if scan := limit.scan:
@@ -69,6 +71,6 @@ def numbers(values: Iterable[float], unit: float = 1.0) -> list[float | None]:
 
 
 def _with_toy_error(value: float, error: float | None) -> str:
-    if math.isnan(value):
-        return "too few toys"
+    if not math.isfinite(value):
+        return "too few toys" if math.isnan(value) else "unbounded"
     return f"{value:.4g}" if error is None else f"{value:.4g} ± {error:.2g}"
