@@ -21,6 +21,7 @@ lint: $(INSTALLED)
 	PYTHONPATH=build/lint $(BIN)/lint-imports --no-cache
 
 bench: $(INSTALLED)
+	$(BIN)/pip install --quiet --only-binary :all: -r benchmarks/requirements.txt -c requirements.txt
 	$(BIN)/python benchmarks/jets.py
 	$(BIN)/python benchmarks/limits.py
 

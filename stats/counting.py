@@ -1,8 +1,18 @@
 """The pyhf workspace of a counting experiment."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from .errors import StatsError
+
+
+@dataclass(frozen=True)
+class Sidebands:
+    """A second region, whose data scale the background of both."""
+
+    signal: float
+    background: float
+    observed: float
 
 
 def counting_workspace(
@@ -13,9 +23,10 @@ def counting_workspace(
     background_uncertainty: float = 0.0,
     background_error: float = 0.0,
     observed: float | None = None,
+    sidebands: Sidebands | None = None,
     poi: str = "mu",
 ) -> dict[str, Any]:
-    """Return a workspace of one bin, with ``signal`` events where the POI is 1.
+    """Return the workspace of a window that holds ``signal`` events where the POI is 1.
 
     The uncertainties are relative and have Gaussian constraints. ``background_error`` is the
     simulation's statistical error, in events. Without an observation the data equal the background.
@@ -25,28 +36,38 @@ def counting_workspace(
             f"The signal region expects {signal:.3g} signal and {background:.3g} background "
             "events; both must be positive. Loosen the selection or simulate more events."
         )
-    strength = {"name": poi, "type": "normfactor", "data": None}
-    statistics = [{"name": "simulation", "type": "staterror", "data": [background_error]}]
-    samples = [
-        _sample("signal", signal, signal_uncertainty, [strength]),
-        _sample(
-            "background", background, background_uncertainty, statistics * bool(background_error)
-        ),
+    on_signal = [_modifier(poi, "normfactor"), *_normsys("signal_norm", signal_uncertainty)]
+    on_background = _normsys("background_norm", background_uncertainty)
+    if background_error:
+        on_background.append(_modifier("simulation", "staterror", [background_error]))
+    regions = {"window": (signal, background, background if observed is None else observed)}
+    modifiers, parameters = {"window": on_background}, []
+    if sidebands:
+        scale = _modifier("background_scale", "normfactor")
+        regions["sidebands"] = (sidebands.signal, sidebands.background, sidebands.observed)
+        modifiers = {"window": [*on_background, scale], "sidebands": [scale]}
+        parameters.append({"name": scale["name"], "bounds": [[0, 100]]})
+    channels = [
+        {
+            "name": name,
+            "samples": [
+                {"name": "signal", "data": [counts[0]], "modifiers": on_signal},
+                {"name": "background", "data": [counts[1]], "modifiers": modifiers[name]},
+            ],
+        }
+        for name, counts in regions.items()
     ]
     return {
         "version": "1.0.0",
-        "channels": [{"name": "window", "samples": samples}],
-        "observations": [
-            {"name": "window", "data": [background if observed is None else observed]}
-        ],
-        "measurements": [{"name": "counting", "config": {"poi": poi, "parameters": []}}],
+        "channels": channels,
+        "observations": [{"name": name, "data": [counts[2]]} for name, counts in regions.items()],
+        "measurements": [{"name": "counting", "config": {"poi": poi, "parameters": parameters}}],
     }
 
 
-def _sample(
-    name: str, events: float, uncertainty: float, modifiers: list[dict[str, Any]]
-) -> dict[str, Any]:
-    if uncertainty:
-        shifts = {"hi": 1 + uncertainty, "lo": 1 - uncertainty}
-        modifiers = [*modifiers, {"name": f"{name}_norm", "type": "normsys", "data": shifts}]
-    return {"name": name, "data": [events], "modifiers": modifiers}
+def _modifier(name: str, kind: str, data: Any = None) -> dict[str, Any]:
+    return {"name": name, "type": kind, "data": data}
+
+
+def _normsys(name: str, size: float) -> list[dict[str, Any]]:
+    return [_modifier(name, "normsys", {"hi": 1 + size, "lo": 1 - size})] if size else []

@@ -79,7 +79,7 @@ def test_features_refuse_a_missing_or_cut_file_and_never_replace_an_input(
 def test_the_printed_config_is_the_default(rarefind):
     text = rarefind("config", "ds-gamma").stdout
     assert Settings.model_validate(tomllib.loads(text)) == Settings()
-    assert "# pb^-1.\nluminosity = 1000.0" in text
+    assert "# GeV.\nhalf_window = 10.0" in text
 
 
 @pytest.mark.parametrize(

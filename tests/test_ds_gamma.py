@@ -51,7 +51,7 @@ def own_search(rarefind, stock_delphes, tmp_path_factory):
     shutil.copy(EMBEDDED / "ds_gamma.root", folder / "collisions.root")
     datasets["collisions"] = {"files": ["collisions.root"], "metadata": {"isMC": "False"}}
     (folder / "sets.json").write_text(json.dumps(datasets))
-    (folder / "quick.toml").write_text(QUICK + "[limit]\nluminosity = 0.2\n")
+    (folder / "quick.toml").write_text(QUICK + "[limit]\nluminosity = 0.5\n")
 
     def run(name, *options):
         files = ["--datasets", folder / "sets.json", "--config", folder / "quick.toml"]
@@ -206,10 +206,13 @@ def test_data_stay_blind_until_asked(own_search):
     entries = len(read_file(inspect(str(EMBEDDED / "ds_gamma.root"), None))["weight"])
     assert opened["cutflow"]["data"][0] == entries  # Not split, and not weighted.
     workspace = json.loads((folder / "workspace.json").read_text())
-    assert workspace["observations"][0]["data"] == opened["cutflow"]["data"][-1:]
+    observations = [each["data"][0] for each in workspace["observations"]]
+    assert observations == [opened["cutflow"]["data"][-1], blind["limit"]["sidebands"]["observed"]]
     assert "staterror" in json.dumps(workspace)
     assert opened["limit"]["chosen"] == blind["limit"]["chosen"]
-    assert opened["limit"]["observed"] > opened["limit"]["counting"]  # These "data" are signal.
+    assert (
+        opened["limit"]["observed"] > opened["limit"]["with_data"]["expected"][4]
+    )  # These "data" are signal.
 
 
 def test_without_the_limits_backgrounds_there_is_a_message_and_no_number(rarefind, tmp_path):
@@ -257,6 +260,14 @@ def not_root(folder):
         ),
         (lambda _: {"z_ee": [str(EMBEDDED / "z_ee.root")]}, "", "'z_ee' needs 'xsec'"),
         (lambda _: {}, "[limit]\nluminosty = 1", "'limit.luminosty'. Did you mean 'luminosity'"),
+        (lambda _: {}, "unblind = true", "needs a dataset of collision data"),
+        (
+            lambda _: {
+                "z_ee": {"files": [str(EMBEDDED / "z_ee.root")], "metadata": {"isMC": False}}
+            },
+            "unblind = true",
+            "set limit.luminosity",
+        ),
         (lambda _: {}, "[jet]\nmin_pt = 1", "'jet'. Did you mean 'jets'"),
         (lambda _: {}, "[jets]\nmin_pt = -1", "jets.min_pt = -1"),
         (lambda _: {}, "[jets]\nmin_pt = 2,5", "not valid TOML.*line 2"),

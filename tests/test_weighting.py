@@ -4,7 +4,9 @@ import awkward as ak
 import numpy as np
 import pytest
 
+from rarefind.analyses.ds_gamma.checks import check_weighting
 from rarefind.analyses.ds_gamma.events import Catalogue, Events
+from rarefind.analyses.ds_gamma.measurement import Measurement
 from rarefind.analyses.ds_gamma.settings import Settings
 from rarefind.analyses.ds_gamma.tallies import CUTS, DIJETS, Tallier
 from rarefind.analyses.ds_gamma.yields import Yields
@@ -74,6 +76,19 @@ def test_weighted_and_direct_counts_reach_the_known_yield(test):
     assert in_window.sum() == pytest.approx(values[0])
 
 
+def test_the_checks_pass_for_independent_rates_and_fail_for_correlated_ones():
+    def verdicts(events, scores):
+        sums = Tallier(events, scores, SETTINGS, test=True).simulation()[0]
+        checks = check_weighting(Measurement(SETTINGS, sums, has_data=False), CUT, CUT)
+        return [check["agrees"] for check in checks[:4]]
+
+    events, scores = toy_dijets(2)
+    assert verdicts(events, scores) == [True, True, None, True]
+    in_window = ak.flatten(events.rows.jets.pt).to_numpy() < 50
+    recoils_against_photon = np.repeat(ak.num(events.rows.pair).to_numpy() > 0, 2)
+    assert verdicts(events, np.where(in_window & recoils_against_photon, 0.9, scores))[3] is False
+
+
 def test_tuning_and_test_events_are_disjoint():
     events, scores = toy_dijets(1)
     tuning, test = (
@@ -81,5 +96,5 @@ def test_tuning_and_test_events_are_disjoint():
         for each in (False, True)
     )
     assert tuning["fakers_gf"].sum() + test["fakers_gf"].sum() == 2 * SIZE
-    assert tuning["tags_gtc"][:, 0].sum() + test["tags_gtc"][:, 0].sum() == 2 * SIZE
+    assert tuning["tags_gptc"][..., 0].sum() + test["tags_gptc"][..., 0].sum() == 2 * SIZE
     assert test["fakers_gf"].sum() == pytest.approx(1.5 * SIZE, rel=0.01)

@@ -40,7 +40,7 @@ def read_toml(path: Path | None) -> dict[str, Any]:
 
 def override(defaults: Schema, changes: Mapping[str, Any], where: str) -> Schema:
     """Return the defaults with nested changes applied and checked."""
-    return validate(type(defaults), _merge(defaults.model_dump(), changes), where)
+    return validate(type(defaults), _merge(defaults, changes), where)
 
 
 def to_toml(settings: BaseModel) -> str:
@@ -48,11 +48,15 @@ def to_toml(settings: BaseModel) -> str:
     return "\n".join(_lines(settings, "")) + "\n"
 
 
-def _merge(base: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
+def _merge(base: BaseModel, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out what nobody has set, so that a search can tell a default from a choice."""
+    merged = base.model_dump(exclude_unset=True)
     for key, value in changes.items():
-        nested = isinstance(value, dict) and isinstance(base.get(key), dict)
-        merged[key] = _merge(base[key], value) if nested else value
+        section = getattr(base, key, None)
+        if isinstance(value, dict) and isinstance(section, BaseModel):
+            merged[key] = _merge(section, value)
+        else:
+            merged[key] = value
     return merged
 
 

@@ -26,7 +26,7 @@ _STAGES = (
         "report",
         f"{__name__}.report",
         ("select", "train", "evaluate", "limit"),
-        ("jets", "photon", "limit", "split"),
+        ("jets", "photon", "limit", "processes", "training"),
         cross_sections=True,
     ),
 )

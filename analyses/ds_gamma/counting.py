@@ -11,6 +11,7 @@ from ...stats.limits import upper_limit
 from ...stats.merit import punzi
 from ...stats.roc import MIN_EFFECTIVE_EVENTS
 from ...stats.toys import Toys
+from . import paper
 from .settings import Limit
 from .yields import Yields
 
@@ -36,6 +37,12 @@ def choose_cut(tuning: Yields) -> int:
             "validation events. Simulate more events."
         )
     return int(np.argmax(np.where(supported, sensitivity(tuning), -np.inf)))
+
+
+def paper_like_cut(tuning: Yields) -> int:
+    """Return the cut that tags the paper's share of Ds jets; its own 0.75 is another network's."""
+    tagged = tuning.efficiency_at_any_mass.sum(axis=0)
+    return int(np.argmin(np.abs(tagged - paper.TAG_EFFICIENCY * tagged[0])))
 
 
 def workspace(limit: Limit, signal: float, background: float, **measured: Any) -> dict[str, Any]:

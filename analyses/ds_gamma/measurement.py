@@ -1,18 +1,22 @@
-"""The efficiencies, backgrounds and checks of the test events, with their statistical errors."""
+"""The efficiencies and backgrounds of the test events, with their statistical errors."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from ...stats.counting import Sidebands
 from ...stats.errors import StatsError
-from ...stats.jackknife import Vector, jackknife, total
+from ...stats.jackknife import Vector, jackknife, ratio, total
 from ...stats.toys import Toys
-from .counting import expected_limit, sensitivity, workspace
+from .counting import UNIT, expected_limit, sensitivity, workspace
 from .settings import Settings
-from .tallies import CUTS, DATA, DIJETS, PHOTON_JET, STEPS, W_MINUS, W_PLUS, Sums, mass_edges
+from .tallies import CUTS, DATA, DIJETS, STEPS, W_MINUS, W_PLUS, Sums, mass_edges
 from .yields import Yields
 
+SIDEBANDS = "sidebands/"
+"""The prefix of the sums in which the sidebands take the place of the window."""
+_WORST_NORMALISATION = 10
 MIN_FAKES = 10
 """With fewer fake photons in the test events, the dijet background is not known well enough."""
 
@@ -25,22 +29,22 @@ class Measurement:
         self.has_data = has_data
         self.is_unblinded = has_data and settings.unblind
         self._by_group = by_group
-        self._yields = Yields(total(by_group), settings.limit)
+        self.yields = Yields(total(by_group), settings.limit)
 
     def check(self, processes: set[str]) -> None:
         """Raise if a leading background or a W charge is absent, or too thinly simulated."""
-        wanted, sums = self.settings.processes, self._yields.sums
+        wanted, sums = self.settings.processes, self.yields.sums
         if missing := {wanted.dijets, wanted.photon_jet} - processes:
             raise StatsError(
                 f"No dataset has the process {' or '.join(map(repr, sorted(missing)))}."
             )
-        if (fakes := round(float(sums["hard_fakes_g"]))) < MIN_FAKES:
+        if (fakes := self.yields.effective_fakes) < MIN_FAKES:
             raise StatsError(
-                f"The test events hold {fakes} jets that fake the photon, and the dijet "
-                f"background needs {MIN_FAKES}. Simulate more events."
+                f"The dijet background rests on {fakes:.1f} effective fake photons in the test "
+                f"events, and needs {MIN_FAKES}. Simulate more events."
             )
         for kind, name, produced in zip(
-            (W_PLUS, W_MINUS), ("plus", "minus"), self._yields.w_bosons, strict=True
+            (W_PLUS, W_MINUS), ("plus", "minus"), self.yields.w_bosons, strict=True
         ):
             if produced > 0 and sums["cutflow_gks"][kind, 0] <= 0:
                 raise StatsError(
@@ -49,24 +53,26 @@ class Measurement:
 
     def working_point(self, cut: int, toys: Toys) -> dict[str, Any]:
         """Return the efficiencies, backgrounds and expected limits at one cut."""
-        yields, limit = self._yields, self.settings.limit
-        signal, background = float(yields.signal[cut]), self._at(cut, Yields.background)
-        without_qg = self._at(cut, lambda each: each.background(quark_gluon=False))
+        yields, limit = self.yields, self.settings.limit
+        signal, background = float(yields.signal[cut]), self.at(cut, Yields.background)
+        without_qg = self.at(cut, lambda each: each.background(quark_gluon=False))
         expected = expected_limit(limit, toys, signal, background[0])
-        best, spread = self._at(cut, sensitivity)
+        best, spread = self.at(cut, sensitivity)
         return {
             "cut": float(CUTS[cut]),
-            "efficiency_w_plus": self._at(cut, lambda each: each.signal_efficiency[0]),
-            "efficiency_w_minus": self._at(cut, lambda each: each.signal_efficiency[1]),
+            "efficiency_w_plus": self.at(cut, lambda each: each.signal_efficiency[0]),
+            "efficiency_w_minus": self.at(cut, lambda each: each.signal_efficiency[1]),
+            "efficiency_at_any_mass": self.at(cut, lambda each: each.efficiency_at_any_mass),
             "background": background,
             "background_without_qg": without_qg,
             "by_process": dict(
                 zip(
                     self.settings.processes.backgrounds,
-                    self._at(cut, Yields.by_process),
+                    self.at(cut, Yields.by_process),
                     strict=True,
                 )
             ),
+            "effective_fakes": yields.effective_fakes,
             "effective_tags": float(yields.effective_tags[cut]),
             "expected": [expected, expected * spread / best],
             "expected_without_qg": expected_limit(limit, toys, signal, without_qg[0]),
@@ -76,49 +82,51 @@ class Measurement:
         }
 
     def workspace(self, cut: int) -> dict[str, Any]:
-        """Return the workspace of the result.
-
-        Collision data are compared with the simulated background itself, so there the
-        simulation's statistical error belongs in the likelihood.
-        """
-        background, error = self._at(cut, Yields.background)
-        observed = float(self._yields.sums["counted_gkc"][DATA, cut])
+        """Return the workspace of the expected limit, which knows no data."""
+        yields = self.yields
         return workspace(
-            self.settings.limit,
-            float(self._yields.signal[cut]),
-            background,
-            background_error=error if self.has_data else 0,
-            observed=observed if self.is_unblinded else None,
+            self.settings.limit, float(yields.signal[cut]), float(yields.background()[cut])
         )
 
-    def checks(self, cut: int) -> dict[str, Any]:
-        """Return the weighted backgrounds beside the counts that they replace."""
-        entries = self._yields.sums["entries_gkc"]
-
-        def check(at: int, weighted: Callable[[Yields], Vector], kind: int) -> dict[str, Any]:
-            direct = self._at(at, lambda each: each.counted[kind])
-            return {
-                "weighted": self._at(at, weighted),
-                "direct": direct,
-                "entries": int(entries[kind, at]),
-            }
-
-        tags = {
-            "weighted": self._at(cut, Yields.dijets),
-            "direct": self._at(cut, lambda each: each.dijets_own_tags),
-            "entries": None,
-        }
+    def sidebands(self, cut: int) -> dict[str, Any]:
+        """Return the data in the sidebands, and the predicted background with its error."""
+        observed = _in_sidebands(self.yields).sums["counted_gkc"][DATA, cut]
         return {
-            "hard_fakes": round(float(self._yields.sums["hard_fakes_g"])),
-            "dijets_untagged": check(0, Yields.dijets, DIJETS),
-            "dijets_own_tags": tags,
-            "dijets": check(cut, Yields.dijets, DIJETS),
-            "photon_jet": check(cut, lambda each: each.photon_jet, PHOTON_JET),
+            "observed": float(observed),
+            "predicted": self.at(cut, lambda each: _in_sidebands(each).background()),
         }
+
+    def workspace_with_data(self, cut: int) -> dict[str, Any]:
+        """Return the workspace of the observed limit.
+
+        The sidebands normalise the background, whose cross-section is of leading order. Simulation
+        gives only the ratio of window to sidebands, and its statistical error enters the fit.
+        """
+        yields, outside = self.yields, _in_sidebands(self.yields)
+        predicted, observed = (
+            float(outside.background()[cut]),
+            float(outside.sums["counted_gkc"][DATA, cut]),
+        )
+        if not predicted / _WORST_NORMALISATION < observed < predicted * _WORST_NORMALISATION:
+            raise StatsError(
+                f"The sidebands hold {observed:,.0f} events, where the simulation predicts "
+                f"{predicted:,.0f}. Check limit.luminosity (pb^-1) and the cross-sections."
+            )
+        transfer, error = self.at(
+            cut, lambda each: ratio(each.background(), _in_sidebands(each).background())
+        )
+        return workspace(
+            self.settings.limit,
+            float(yields.signal[cut]),
+            transfer * predicted,
+            background_error=error * predicted,
+            observed=float(yields.sums["counted_gkc"][DATA, cut]),
+            sidebands=Sidebands(float(outside.signal[cut]) * UNIT, predicted, observed),
+        )
 
     def mass_spectra(self, spectra: Sums, cut: int) -> dict[str, Any]:
         """Return the tagged events' jet-photon mass; blinded bins of the data are ``None``."""
-        signal, backgrounds = self._yields.spectra(spectra, cut)
+        signal, backgrounds = self.yields.spectra(spectra, cut)
         edges, limit = mass_edges(self.settings), self.settings.limit
         inside = np.abs((edges[1:] + edges[:-1]) / 2 - limit.mass) < limit.half_window
         data = spectra["counted_kmc"][DATA, 1:-1, cut]
@@ -135,7 +143,7 @@ class Measurement:
 
     def cutflow(self, cut: int) -> dict[str, Any]:
         """Return the direct counts: fractions of the signal, and events for the rest."""
-        sums = self._yields.sums
+        sums = self.yields.sums
         steps = np.column_stack([sums["cutflow_gks"], sums["counted_gkc"][:, cut]])
         backgrounds = (self.settings.limit.luminosity * steps[DIJETS:]).tolist()
         shown = steps.shape[1] if self.is_unblinded else len(STEPS) - 1
@@ -150,8 +158,18 @@ class Measurement:
             "data": steps[DATA, :shown].tolist() if self.has_data else None,
         }
 
-    def _at(self, cut: int, quantity: Callable[[Yields], Vector]) -> list[Any]:
+    def at(self, cut: int, quantity: Callable[[Yields], Vector]) -> list[Any]:
+        """Return a quantity's value and jackknife error at one cut."""
         value, error = jackknife(
             lambda sums: quantity(Yields(sums, self.settings.limit))[..., cut], self._by_group
         )
         return list(np.stack([value, error], axis=-1).tolist())
+
+
+def _in_sidebands(yields: Yields) -> Yields:
+    own = {
+        name.removeprefix(SIDEBANDS): each
+        for name, each in yields.sums.items()
+        if SIDEBANDS in name
+    }
+    return Yields(own, yields.limit)

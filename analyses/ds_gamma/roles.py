@@ -24,6 +24,11 @@ def check_datasets(settings: Settings, datasets: Sequence[Dataset]) -> None:
             )
         if dataset.process in processes.backgrounds and dataset.xsec is None:
             raise InputError(f"Dataset {dataset.name!r} needs 'xsec', in pb, in its metadata.")
+    has_data = len(simulated) < len(datasets)
+    if settings.unblind and not has_data:
+        raise InputError('--unblind needs a dataset of collision data, with "isMC": false.')
+    if settings.unblind and "luminosity" not in settings.limit.model_fields_set:
+        raise InputError("To unblind, set limit.luminosity in the config to the data's, in pb^-1.")
     for process in (processes.quarks, processes.gluons):
         xsecs = [each.xsec for each in simulated if each.process == process and each.xsec]
         if xsecs and max(xsecs) > _SAME_PHASE_SPACE * min(xsecs):

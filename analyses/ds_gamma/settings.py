@@ -69,7 +69,7 @@ class Limit(Section):
     """The counting experiment."""
 
     luminosity: float = Field(default=1000.0, gt=0)
-    """pb^-1."""
+    """pb^-1. To unblind, the config must state it."""
     mass: float = Field(default=80.37, gt=0)
     """The centre of the window in jet-photon mass, GeV."""
     half_window: float = Field(default=10.0, gt=0)

@@ -21,12 +21,6 @@ _TABLE_3 = (
     ("combined_gluon", "auc_gluon", "Combined", "gluon", "gluon"),
     ("combined_quark", "auc_quark", "Combined", "quark", "quark"),
 )
-_CHECKS = {
-    "dijets_untagged": "Dijets before the tag: fake rate, or real photons",
-    "dijets_own_tags": "Fake-weighted dijets: tag rate, or own scores",
-    "photon_jet": "Photon + jet: tag rate, or own scores",
-    "dijets": "Dijets: both rates, or real photons and own scores",
-}
 
 
 def figure_text(results: Results, tagger: str, key: str) -> str:
@@ -90,6 +84,13 @@ def limits(results: Results) -> Table:
             f"{paper.EFFICIENCY_W_MINUS:.1%}",
         ),
         *(
+            row(
+                f"{name} efficiency without the window",
+                [with_error(*p["efficiency_at_any_mass"][index], percent=True) for p in points],
+            )
+            for index, name in enumerate(("W+", "W−"))
+        ),
+        *(
             row(name, [_events(*point["by_process"][name]) for point in points])
             for name in points[0]["by_process"]
         ),
@@ -107,7 +108,12 @@ def limits(results: Results) -> Table:
             "Expected limit without qg → qg", limit("expected_without_qg"), scientific(paper.LIMIT)
         ),
     ]
-    header = ["", "Our cut", "The paper's cut", "Paper (1 fb⁻¹)"]
+    header = [
+        "",
+        "Our cut",
+        f"{paper.TAG_EFFICIENCY:.0%} of Ds jets tagged, as in the paper",
+        "Paper (1 fb⁻¹)",
+    ]
     return Table(
         "Events in the mass window, with the simulation's statistical errors", header, rows
     )
@@ -116,12 +122,23 @@ def limits(results: Results) -> Table:
 def checks(results: Results) -> Table:
     """Return each weighted background beside the direct count."""
     rows = []
-    for key, title in _CHECKS.items():
-        check = results["limit"]["checks"][key]
-        entries = _ABSENT if check["entries"] is None else f"{check['entries']:,}"
-        rows.append([title, _events(*check["weighted"]), _events(*check["direct"]), entries])
-    header = ["Sample", "Weighted", "Direct", "Simulated events in the direct count"]
-    return Table("The weighting against direct counts, at our cut", header, rows)
+    for check in results["limit"]["checks"]:
+        if entries := check.get("entries"):
+            comparison = f"{entries['seen']} events, {entries['expected']:.2g} expected"
+        else:
+            comparison = with_error(*check["ratio"]) if check["ratio"][0] else _ABSENT
+        verdict = {True: "yes", False: "NO", None: _ABSENT}[check["agrees"]]
+        rows.append(
+            [
+                check["title"],
+                _events(*check["weighted"]),
+                _events(*check["direct"]),
+                comparison,
+                verdict,
+            ]
+        )
+    header = ["Sample", "Weighted", "Direct", "Direct / weighted", "Within 3σ"]
+    return Table("The weighting against direct counts", header, rows)
 
 
 def cutflow(results: Results) -> Table:
@@ -157,7 +174,7 @@ def datasets(results: Results) -> Table:
 
 
 def _events(value: float, error: float) -> str:
-    return with_error(value, error) if value else "no simulated event"
+    return with_error(value, error) if value else "no event"
 
 
 def _published(tagger: str, key: str, form: str) -> str:

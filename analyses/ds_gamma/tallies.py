@@ -2,7 +2,8 @@
 
 The axes are g: jackknife group, k: kind of event, c: score cut, m: jet-photon mass, s: step of the
 cutflow, f: class of a generator jet that may fake the photon, r: the fake's share of that jet's
-pT, t: class of the jet that may be tagged, q: whether the event is qg -> qg.
+pT, t: class of the jet that may be tagged, q: whether the event is qg -> qg, p: dijets or
+photon + jet.
 """
 
 from dataclasses import dataclass
@@ -15,21 +16,22 @@ from ...processors.jagged import Vector, counts, flat, offsets
 from ...processors.photon_jet import pair_mass
 from ...processors.truth import Origin
 from ...stats.jackknife import GROUPS, at_or_above, tally
-from . import paper
 from .events import Events, Part
 from .settings import Settings
 
-CUTS = np.unique([0, paper.SCORE_CUT, *np.round(expit(np.arange(0, 8.01, 0.125)), 5)])
+CUTS = np.append(0, np.round(expit(np.arange(-1, 7.01, 0.1)), 5))
 """The score cuts to choose from. The first lets every jet pass."""
 STEPS = ("all events", "a selected jet", "an isolated photon", "the mass window")
 W_PLUS, W_MINUS, DATA, DIJETS, PHOTON_JET, FIRST_COUNTED = range(6)
 """The kinds of event; the counted backgrounds follow in the order of the settings."""
 
-_FAKER_PT = np.array([25, 28, 31, 34, 37, 40, 44, 48, 55, 65, 80, 110])
+_FAKER_PT = np.array([28, 35, 45, 60])
 _TAGGED_PT = np.array([30, 35, 40, 50, 65])
 _RESPONSE_EDGES = np.linspace(0.3, 1.3, 26)
 _RESPONSES = (_RESPONSE_EDGES[1:] + _RESPONSE_EDGES[:-1]) / 2
 _BINS_IN_WINDOW = 10
+_SIDEBANDS_END = 3
+"""In half-widths of the window, from its centre."""
 
 Sums = dict[str, Vector]
 _Axis = tuple[Vector, int]
@@ -43,12 +45,16 @@ def mass_edges(settings: Settings) -> Vector:
 
 @dataclass(frozen=True)
 class Tallier:
-    """Sums the test events of a shard, or else those that may tune the score cut."""
+    """Sums the test events of a shard, or else those that may tune the score cut.
+
+    With ``sidebands``, those take the place of the mass window.
+    """
 
     events: Events
     scores: Vector
     settings: Settings
     test: bool
+    sidebands: bool = False
 
     def simulation(self) -> tuple[Sums, Sums]:
         """Return the sums by group, and the mass spectra, of simulated events."""
@@ -89,6 +95,7 @@ class Tallier:
         sums = {
             "cutflow_gks": at_or_above(tally(weight[used], *by_step)),
             "counted_gkc": at_or_above(tally(weight[event] * inside, *by_cut)),
+            "any_mass_gkc": at_or_above(tally(weight[event], *by_cut)),
             "entries_gkc": at_or_above(tally(inside, *by_cut)),
         }
         by_mass = ((kind[event], kinds), self._mass_bin(mass), self._cut(jet))
@@ -122,9 +129,11 @@ class Tallier:
         group, tagged = (events.group[event], GROUPS), self._tag_class(jet)
         quark_gluon = (events.column("truth", "quark_gluon")[event], 2)
         weight = events.xsec[event]
-        inside = weight * self._in_window(mass)
+        in_window = self._in_window(mass)
+        inside, entries = weight * in_window, events.generated_weight[event] * in_window
         sums = {
             "dijets_gqfrt": tally(inside, group, quark_gluon, *fake, tagged),
+            "dijet_entries_gfrt": tally(entries, group, *fake, tagged),
             "dijets_gfrc": at_or_above(tally(inside, group, *fake, self._cut(jet))),
         }
         return sums, {"dijets_frtm": tally(weight, *fake, tagged, self._mass_bin(mass))}
@@ -140,23 +149,30 @@ class Tallier:
         response = np.digitize(photon_pt / ak.to_numpy(fakers["pt"]), _RESPONSE_EDGES[1:-1])
         axes = ((events.group[event], GROUPS), self._fake_class(fakers))
         weight = events.generated_weight[event]
+        fakes, by_response = weight * (photon_pt > 0), (*axes, (response, len(_RESPONSES)))
         return {
             "fakers_gf": tally(weight, *axes),
-            "fakes_gfr": tally(weight * (photon_pt > 0), *axes, (response, len(_RESPONSES))),
-            "hard_fakes_g": tally(photon_pt > self.settings.photon.min_pt, axes[0]),
+            "fakes_gfr": tally(fakes, *by_response),
+            "fakes_squared_gfr": tally(fakes**2, *by_response),
         }
 
     def _tag_rates(self) -> Sums:
-        """Count quark and gluon jets by class and score."""
+        """Count jets by class and score, for dijets and for photon + jet apart.
+
+        Rates do not carry over between them. In photon + jet only the jet that recoils against an
+        isolated photon counts, since a photon that is not isolated is a narrow jet and gets tagged.
+        """
         events, processes = self.events, self.settings.processes
-        hadronic = (processes.dijets, processes.photon_jet, processes.quarks, processes.gluons)
-        event = events.owners("jets")
-        jet = np.flatnonzero((self._used & events.of_process(*hadronic))[event])
-        weight = events.unit_weight[event[jet]]
-        axes = ((events.group[event[jet]], GROUPS), self._tag_class(jet), self._cut(jet))
+        owner = events.owners("jets")
+        in_dijets = np.flatnonzero((self._used & events.of_process(processes.dijets))[owner])
+        recoiling = self._pairs(self._used & events.of_process(processes.photon_jet))[1]
+        jet = np.concatenate([in_dijets, recoiling])
+        process = (np.arange(len(jet)) >= len(in_dijets), 2)
+        weight = events.unit_weight[owner[jet]]
+        axes = ((events.group[owner[jet]], GROUPS), process, self._tag_class(jet), self._cut(jet))
         return {
-            "tags_gtc": at_or_above(tally(weight, *axes)),
-            "tags_squared_gtc": at_or_above(tally(weight**2, *axes)),
+            "tags_gptc": at_or_above(tally(weight, *axes)),
+            "tags_squared_gptc": at_or_above(tally(weight**2, *axes)),
         }
 
     def _pairs(self, used: Vector) -> tuple[Vector, Vector, Vector]:
@@ -167,7 +183,10 @@ class Tallier:
         return event, jet, pair_mass(pairs, ak.to_numpy(pairs["pt"]))
 
     def _in_window(self, mass: Vector) -> Vector:
-        return np.abs(mass - self.settings.limit.mass) < self.settings.limit.half_window
+        distance = np.abs(mass - self.settings.limit.mass) / self.settings.limit.half_window
+        return np.asarray(
+            (distance >= 1) & (distance < _SIDEBANDS_END) if self.sidebands else distance < 1
+        )
 
     def _mass_bin(self, mass: Vector) -> _Axis:
         edges = mass_edges(self.settings)

@@ -28,19 +28,27 @@ class Yields:
 
     @property
     def tag_rate(self) -> Vector:
-        """The chance that a quark or gluon jet passes the cut, by class.
+        """The chance that a jet passes the cut, for dijets and for photon + jet, by class.
 
         A class without any jet gets the mean rate.
         """
-        tags = self.sums["tags_gtc"]
-        mean = ratio(tags.sum(axis=0), tags[:, 0].sum())
-        return np.where(tags[:, :1] > 0, ratio(tags, tags[:, :1]), mean)
+        tags = self.sums["tags_gptc"]
+        summed = tags.sum(axis=1, keepdims=True)
+        return np.where(
+            tags[..., :1] > 0, ratio(tags, tags[..., :1]), ratio(summed, summed[..., :1])
+        )
 
     @property
     def signal_efficiency(self) -> Vector:
         """For W+ and for W-."""
         charges = [W_PLUS, W_MINUS]
         return ratio(self.sums["counted_gkc"][charges], self.sums["cutflow_gks"][charges, :1])
+
+    @property
+    def efficiency_at_any_mass(self) -> Vector:
+        """The same without the mass window."""
+        charges = [W_PLUS, W_MINUS]
+        return ratio(self.sums["any_mass_gkc"][charges], self.sums["cutflow_gks"][charges, :1])
 
     @property
     def w_bosons(self) -> Vector:
@@ -61,7 +69,7 @@ class Yields:
 
     def dijets(self, *, quark_gluon: bool = True) -> Vector:
         """Return the dijets weighted by both rates, with or without qg -> qg."""
-        return np.asarray(self._untagged_dijets(quark_gluon=quark_gluon) @ self.tag_rate)
+        return np.asarray(self._untagged_dijets(quark_gluon=quark_gluon) @ self.tag_rate[0])
 
     @property
     def dijets_own_tags(self) -> Vector:
@@ -72,7 +80,7 @@ class Yields:
     @property
     def photon_jet(self) -> Vector:
         """Photon + jet events weighted by the tag rate."""
-        return np.asarray(self.limit.luminosity * self.sums["photon_jet_gt"] @ self.tag_rate)
+        return np.asarray(self.limit.luminosity * self.sums["photon_jet_gt"] @ self.tag_rate[1])
 
     def by_process(self, *, quark_gluon: bool = True) -> Vector:
         """Return the dijets, photon + jet, and each counted background."""
@@ -84,13 +92,27 @@ class Yields:
         return np.asarray(self.by_process(quark_gluon=quark_gluon).sum(axis=0))
 
     @property
+    def dijet_entries(self) -> Vector:
+        """How many simulated dijet events the rates expect to pass with a real photon."""
+        return np.asarray(
+            np.tensordot(self.fake_rate, self.sums["dijet_entries_gfrt"]) @ self.tag_rate[0]
+        )
+
+    @property
     def effective_tags(self) -> Vector:
         """The effective number of tagged jets that the weighted backgrounds rest on."""
-        untagged = self._untagged_dijets() + self.limit.luminosity * self.sums["photon_jet_gt"]
-        per_jet = ratio(untagged, self.sums["tags_gtc"][:, 0])
-        return ratio(
-            (per_jet @ self.sums["tags_gtc"]) ** 2, per_jet**2 @ self.sums["tags_squared_gtc"]
-        )
+        tags, squares = self.sums["tags_gptc"], self.sums["tags_squared_gptc"]
+        untagged = [self._untagged_dijets(), self.limit.luminosity * self.sums["photon_jet_gt"]]
+        per_jet = ratio(untagged, tags[..., 0])
+        return ratio(np.tensordot(per_jet, tags) ** 2, np.tensordot(per_jet**2, squares))
+
+    @property
+    def effective_fakes(self) -> float:
+        """The effective number of fake photons that the dijets before the tag rest on."""
+        candidates = self.sums["dijets_gqfrt"].sum(axis=(0, 3))
+        per_fake = ratio(candidates, self.sums["fakers_gf"][:, None])
+        events = np.sum(per_fake * self.sums["fakes_gfr"])
+        return float(ratio(events**2, np.sum(per_fake**2 * self.sums["fakes_squared_gfr"])))
 
     def spectra(self, spectra: Sums, cut: int) -> tuple[Vector, Vector]:
         """Return the jet-photon mass of the signal and of each background, at one cut."""
@@ -98,10 +120,10 @@ class Yields:
         charges = [W_PLUS, W_MINUS]
         signal = ratio(self.w_bosons, self.sums["cutflow_gks"][charges, 0]) @ counted[charges]
         backgrounds = counted.copy()
-        backgrounds[DIJETS] = self.tag_rate[:, cut] @ np.tensordot(
+        backgrounds[DIJETS] = self.tag_rate[0, :, cut] @ np.tensordot(
             self.fake_rate, spectra["dijets_frtm"]
         )
-        backgrounds[PHOTON_JET] = self.tag_rate[:, cut] @ spectra["photon_jet_tm"]
+        backgrounds[PHOTON_JET] = self.tag_rate[1, :, cut] @ spectra["photon_jet_tm"]
         return signal, self.limit.luminosity * backgrounds[DIJETS:]
 
     def _untagged_dijets(self, *, quark_gluon: bool = True) -> Vector:
