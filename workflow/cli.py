@@ -2,6 +2,7 @@
 
 # ruff: noqa: PLC0415, T201
 
+import io
 import sys
 from collections.abc import Callable
 from importlib.metadata import entry_points
@@ -208,6 +209,8 @@ def config(
 
 def main() -> None:
     """Run the command line; a user's mistake ends with its message and exit code 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Results hold Greek letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="rarefind")
     except (InputError, TrainingError, StatsError) as error:

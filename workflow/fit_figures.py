@@ -83,6 +83,8 @@ def yields(
     histograms[0]["variable"] = "Bin"
     edges = np.arange(len(shown) + 1) - 0.5
     figure = _cabinetry(plot_model.data_mc, histograms, error * shown, edges, label=plain(title))
+    if figure.axes[0].get_yscale() == "linear":  # Room for the legend.
+        figure.axes[0].set_ylim(top=figure.axes[0].get_ylim()[1] * (1 + 0.1 * min(len(samples), 6)))
     figure.axes[1].xaxis.set_major_locator(mpl.ticker.MaxNLocator(integer=True, min_n_ticks=1))
     return figure
 

@@ -18,7 +18,7 @@ from .page import Picture, Section, Table
 from .wording import with_error
 
 _MOST_PULLS = 60
-_MOST_CORRELATED = 12
+_MOST_CORRELATED = 8
 
 
 def report_fit(
@@ -29,7 +29,7 @@ def report_fit(
         found = diagnose(likelihood)
     except StatsError as error:
         return Section("Fit", [f"There are no diagnostics. {error}"]), {"unavailable": str(error)}
-    captioned = _parameter_drawings(found, likelihood.poi) | _yield_drawings(found, data_label)
+    captioned = _yield_drawings(found, data_label) | _parameter_drawings(found, likelihood.poi)
     paths = write_figures(pool, {name: each[1] for name, each in captioned.items()}, folder)
     pictures = [Picture(caption, paths[name]) for name, (caption, _) in captioned.items()]
     section = Section(
