@@ -23,6 +23,7 @@ lint: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --only-binary :all: -r benchmarks/requirements.txt -c requirements.txt
 	$(BIN)/python benchmarks/jets.py
+	$(BIN)/python benchmarks/svfit.py
 	$(BIN)/python benchmarks/limits.py
 
 install: $(INSTALLED)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil
+from typing import Any
 
 import awkward as ak
 import numpy as np
@@ -15,7 +16,7 @@ from . import skim
 from .base import RecordProcessor
 from .errors import InputError
 from .paths import fingerprint
-from .readers import READERS, available_parts, branches_to_read, read_columns
+from .readers import READERS, available_parts, branches_to_read, read_columns, recognise
 from .records import Columns
 
 uproot.ZLIB.library = "isal"
@@ -50,20 +51,26 @@ class Chunk:
 def inspect(path: str, parts: Collection[str] | None, tree: str | None = None) -> EventFile:
     """Open a file and check that it can supply these parts; ``None`` asks for all that it has."""
     with blaming(path):
-        file = _open(path, fingerprint(path))
-        candidates = [tree] if tree else [reader.TREE for reader in READERS]
-        name = next((name for name in candidates if name in file), None)
-        if name is None:
-            raise InputError(
-                f"There is no tree named {' or '.join(candidates)}. "
-                f"The file holds: {', '.join(file.keys(cycle=False)) or 'nothing'}."
-            )
-        present = set(file[name].keys(full_paths=False))
+        found = open_tree(path, [tree] if tree else [reader.TREE for reader in READERS])
+        present = set(found.keys(full_paths=False))
         if parts is None:
             parts = dict.fromkeys(["event", "jets", *available_parts(present)])
         branches = tuple(branches_to_read(present, parts))
-        header = skim.read_header(file) if name == skim.TREE else None
-        return EventFile(path, name, file[name].num_entries, tuple(parts), branches, header)
+        header = read_skim_header(path) if recognise(present) is skim else None
+        name = tree or found.name
+        return EventFile(path, name, found.num_entries, tuple(parts), branches, header)
+
+
+def open_tree(path: str, names: Collection[str]) -> Any:
+    """Return the first of these trees that the file has."""
+    file = _open(path, fingerprint(path))
+    for name in names:
+        if name in file:
+            return file[name]
+    raise InputError(
+        f"There is no tree named {' or '.join(names)}. "
+        f"The file holds: {', '.join(file.keys(cycle=False)) or 'nothing'}."
+    )
 
 
 def read_skim_header(path: str) -> skim.SkimHeader:

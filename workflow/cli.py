@@ -150,6 +150,20 @@ def features(
 
 
 @app.command()
+def svfit(
+    events: Annotated[str, Argument(help="A CSV file of tau pairs, or a NanoAOD file.")],
+    *,
+    out: Annotated[Path, Option(metavar="MASSES.csv", help="The table to write.")],
+    kappa: Annotated[float, Option(help="The penalty on large masses; 0 for none.")] = 6.0,
+) -> None:
+    """Reconstruct di-tau masses with SVfit."""
+    from .svfit import write_masses
+
+    rows, valid = write_masses(events, out, kappa)
+    print(f"Wrote {rows:,} pairs to {out}; {rows - valid:,} are not valid", file=sys.stderr)
+
+
+@app.command()
 def limit(
     workspace: Annotated[Path, Argument(help="A HistFactory workspace in pyhf's JSON.")],
     *,
