@@ -37,16 +37,18 @@ def read(branches: Mapping[str, ak.Array], *, impact: bool) -> Columns:
     floats += ["d0", "dz", "d0_error", "dz_error"] if impact else []
     fields = {name: np.zeros(len(references), np.float32) for name in floats}
     fields["charge"] = np.zeros(len(references), np.int8)
-    unresolved = len(references)
+    unresolved = np.ones(len(references), bool)
     for source, leaves in _LEAVES.items():
-        if unresolved and all(f"{source}.{leaf}" in branches for leaf in leaves):
+        if unresolved.any() and all(f"{source}.{leaf}" in branches for leaf in leaves):
             numbers = branches[f"{source}.fUniqueID"]
             masked = flat(numbers, np.int64) & _OBJECT_NUMBER
             found, rows = _join(references, starts, masked, offsets(numbers))
+            # A muon of a tower jet stands among the tracks and among the towers.
+            found, rows = found[unresolved[found]], rows[unresolved[found]]
             for name, values in _fields(branches, source, rows, impact=impact).items():
                 fields[name][found] = values
-            unresolved -= len(found)
-    if unresolved:
+            unresolved[found] = False
+    if unresolved.any():
         raise InputError(_unresolved_message(branches))
 
     columns = {f"constituents_{name}": as_lists(fields[name], starts) for name in fields}

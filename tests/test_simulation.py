@@ -103,6 +103,27 @@ def test_kept_delphes_files_hold_the_events_of_the_skims(simulated, rarefind, tm
     assert same_seed.jets.tolist() == skimmed.jets.tolist()
 
 
+@pytest.mark.parametrize("card", ["ATLAS", "CMS"])
+def test_unchanged_stock_cards_can_be_read(delphes, tmp_path, card):
+    """ATLAS makes its jets of towers and muons, and CMS of particle-flow objects."""
+    settings = ["Main:numberOfEvents = 30", "HardQCD:hardbbbar = on", "PhaseSpace:pTHatMin = 80"]
+    (tmp_path / "pythia.cmnd").write_text("\n".join(settings))
+    command = [
+        delphes.program,
+        delphes.cards / f"delphes_card_{card}.tcl",
+        "pythia.cmnd",
+        "out.root",
+    ]
+    subprocess.run(
+        command, cwd=tmp_path, env=delphes.environment(), capture_output=True, check=True
+    )
+    jets = ak.flatten(records(tmp_path / "out.root").jets)
+    members = jets.constituents
+    summed = [ak.sum(members.pt * trig(members.phi), axis=1) for trig in (np.cos, np.sin)]
+    np.testing.assert_allclose(np.cos(np.arctan2(summed[1], summed[0]) - jets.phi), 1, atol=1e-6)
+    assert ak.any(members.charge != 0)
+
+
 CAMPAIGN = """
 import sys
 from pathlib import Path
