@@ -5,12 +5,12 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 import awkward as ak
-import numpy as np
 import uproot
 from pydantic import BaseModel
 
 from .errors import InputError
 from .identity import Purpose, draw_group
+from .jagged import Vector
 from .records import PARTS, Columns, column_names, zip_collections
 
 TREE = "Skim"
@@ -68,14 +68,13 @@ def uncut_header(columns: Columns, origin: dict[str, Any]) -> SkimHeader:
     )
 
 
-def thin(columns: Columns, prescale: int, *, exempt: ak.Array) -> Columns:
-    """Keep the exempt events, and one in ``prescale`` of the rest with that factor in weight."""
-    drawn = draw_group(ak.to_numpy(columns["identity"]), prescale, Purpose.THINNING) == 0
-    weighted = reweight(columns, np.where(exempt, 1, prescale))
-    return {name: column[exempt | drawn] for name, column in weighted.items()}
+def thin(columns: Columns, prescale: Vector) -> Columns:
+    """Keep each event with the chance ``1 / prescale``, at that many times its weight."""
+    drawn = draw_group(ak.to_numpy(columns["identity"]), 2**31, Purpose.THINNING) % prescale == 0
+    return {name: column[drawn] for name, column in reweight(columns, prescale).items()}
 
 
-def reweight(columns: Columns, factor: ak.Array) -> Columns:
+def reweight(columns: Columns, factor: Vector) -> Columns:
     """Multiply each event's weight, and its variations, by a factor."""
     weights = {"weight", "variations_weight"} & set(columns)
     return columns | {name: columns[name] * factor for name in weights}

@@ -4,8 +4,8 @@
     rarefind simulate ds-gamma --samples ds_gamma --events 12 --keep-delphes --out stock
     python scripts/embed_ds_gamma.py samples/datasets.json stock/delphes/ds_gamma/*.root
 
-Each sample keeps one event in its prescale, with that weight. Dijet samples also keep every event
-with a photon, so that the demo knows the rare fake photons as well as the full samples do.
+Each sample keeps one event in its prescale, with that weight. Backgrounds have a lower prescale
+for events with a photon; dijets keep them all, so that the demo knows every fake photon.
 """
 
 import json
@@ -14,40 +14,47 @@ import sys
 from pathlib import Path
 
 import awkward as ak
+import numpy as np
 
 from rarefind.analyses.ds_gamma import SEARCH
 from rarefind.processors import skim
 from rarefind.processors.files import inspect, read_file
 
-PRESCALES = {
-    "ds_gamma": 22,
-    "qq": 14,
-    "gg": 12,
-    "upsilon_gamma": 70,
-    "jpsi_gamma": 70,
-    "phi_gamma": 100,
-    "qq_holdout": 25,
-    "gg_holdout": 14,
-    "qcd_pt60": 100,
-    "qcd_pt100": 100,
-    "gamma_jet_pt25": 20,
+PRESCALES = {  # Without a photon, and with one.
+    "ds_gamma": (22, 22),
+    "qq": (14, 1),
+    "gg": (12, 1),
+    "upsilon_gamma": (90, 90),
+    "jpsi_gamma": (90, 90),
+    "phi_gamma": (120, 120),
+    "qq_holdout": (30, 1),
+    "gg_holdout": (20, 1),
+    "qcd_pt15": (50, 1),
+    "qcd_pt20": (40, 1),
+    "qcd_pt30": (40, 1),
+    "qcd_pt40": (60, 1),
+    "qcd_pt60": (100, 1),
+    "qcd_pt100": (100, 1),
+    "gamma_jet_pt15": (50, 1),
+    "gamma_jet_pt25": (100, 7),
+    "gamma_jet_pt60": (100, 20),
+    "z_ee": (100, 3),
+    "z_tautau": (100, 1),
 }
-OTHER_PRESCALES = 50
-DIJETS = {"qq", "gg", "qcd"}
-EXEMPT_PHOTON_PT = 20.0
+PHOTON_PT = 24.0
 
 
-def thinned(paths: list[Path], prescale: int, *, keep_photons: bool) -> bytes:
+def thinned(paths: list[Path], prescales: tuple[int, int]) -> bytes:
     """Return one skim with the thinned events of all files, and their joint normalisation."""
     files = [inspect(str(path), None) for path in paths]
     pieces = []
     for file in files:
         columns = read_file(file)
-        exempt = ak.any(columns["photons_pt"] > EXEMPT_PHOTON_PT, axis=1) & keep_photons
-        pieces.append(skim.thin(columns, prescale, exempt=exempt))
+        has_photon = ak.to_numpy(ak.any(columns["photons_pt"] > PHOTON_PT, axis=1))
+        pieces.append(skim.thin(columns, np.where(has_photon, prescales[1], prescales[0])))
     headers = [file.header for file in files]
     header = skim.SkimHeader(
-        origin={**headers[0].origin, "batches": len(files), "prescale": prescale},
+        origin={**headers[0].origin, "batches": len(files), "prescales": prescales},
         events=sum(each.events for each in headers),
         sum_weights=sum(each.sum_weights for each in headers),
         entries=0,
@@ -61,11 +68,7 @@ def main(listing: Path, stock_file: Path) -> None:
     folder = SEARCH.demo_datasets.parent
     datasets = json.loads(listing.read_bytes())
     for name, entry in datasets.items():
-        content = thinned(
-            [listing.parent / path for path in entry["files"]],
-            PRESCALES.get(name, OTHER_PRESCALES),
-            keep_photons=entry["metadata"]["process"] in DIJETS,
-        )
+        content = thinned([listing.parent / path for path in entry["files"]], PRESCALES[name])
         entry["files"] = [f"{name}.root"]
         (folder / f"{name}.root").write_bytes(content)
     SEARCH.demo_datasets.write_text(json.dumps(datasets, indent=1) + "\n")

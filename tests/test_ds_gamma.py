@@ -149,7 +149,7 @@ def test_the_run_folder_is_complete_and_its_page_self_contained(demo):
     )
     assert FullSubmissionValidator().validate(directory=str(demo / "hepdata"))
     with uproot.open(demo / "histograms.root") as file:
-        window = file["mass/backgrounds/qcd"].values()[15:25].sum()
+        window = file["mass/backgrounds/qcd"].values()[10:20].sum()
     assert window == pytest.approx(results_in(demo)["limit"]["chosen"]["by_process"]["qcd"][0])
 
 

@@ -158,7 +158,7 @@ def test_thinning_keeps_the_exempt_events_and_the_sum_of_weights():
         "identity": ak.Array(np.arange(size, dtype=np.uint64)),
         "weight": ak.Array(np.ones(size)),
     }
-    thinned = skim.thin(columns, 10, exempt=columns["identity"] < 100)
+    thinned = skim.thin(columns, np.where(np.arange(size) < 100, 1, 10))
     assert thinned["weight"][:100].tolist() == [1] * 100
     assert ak.sum(thinned["weight"]) == pytest.approx(size, rel=0.05)
     assert len(thinned["weight"]) < size / 8

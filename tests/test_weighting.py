@@ -41,7 +41,12 @@ def toy_dijets(seed):
         "identity": rng.integers(0, 2**64, SIZE, np.uint64),
         "weight": np.full(SIZE, 3.0),
         "dataset": np.zeros(SIZE, int),
-        "jets": ak.zip({"pt": lists(pt=pt).pt, "truth": lists(origin=origin)}),
+        "jets": ak.zip(
+            {
+                "pt": lists(pt=pt).pt,
+                "truth": lists(origin=origin, meson=0 * origin, flavor=0 * origin),
+            }
+        ),
         "pair": pairs[pairs.pt > 0][:, :1],
         "truth": ak.zip(truth, depth_limit=1),
     }
@@ -72,7 +77,7 @@ def test_weighted_and_direct_counts_reach_the_known_yield(test):
     values, errors = jackknife(estimates, sums)
     np.testing.assert_array_less(np.abs(values - expected), 3 * errors)
     assert errors[0] < 0.75 * errors[3] < 0.15 * expected[0]
-    in_window = Yields(total(sums), SETTINGS.limit).spectra(spectra, CUT)[1][0, 16:26]
+    in_window = Yields(total(sums), SETTINGS.limit).spectra(spectra, CUT)[1][0, 11:21]
     assert in_window.sum() == pytest.approx(values[0])
 
 

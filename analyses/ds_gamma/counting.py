@@ -41,7 +41,7 @@ def choose_cut(tuning: Yields) -> int:
 
 def paper_like_cut(tuning: Yields) -> int:
     """Return the cut that tags the paper's share of Ds jets; its own 0.75 is another network's."""
-    tagged = tuning.efficiency_at_any_mass.sum(axis=0)
+    tagged = tuning.sums["signal_tags_gc"]
     return int(np.argmin(np.abs(tagged - paper.TAG_EFFICIENCY * tagged[0])))
 
 

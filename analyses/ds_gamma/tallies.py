@@ -17,6 +17,7 @@ from ...processors.photon_jet import pair_mass
 from ...processors.truth import Origin
 from ...stats.jackknife import GROUPS, at_or_above, tally
 from .events import Events, Part
+from .jets import JetClass, classify
 from .settings import Settings
 
 CUTS = np.append(0, np.round(expit(np.arange(-1, 7.01, 0.1)), 5))
@@ -71,7 +72,7 @@ class Tallier:
         pieces = (self._counted(kind, weight), self._photon_jet(), self._dijets())
         sums = {name: each for own, _ in pieces for name, each in own.items()}
         spectra = {name: each for _, own in pieces for name, each in own.items()}
-        return sums | self._fake_rates() | self._tag_rates(), spectra
+        return sums | self._fake_rates() | self._tag_rates() | self._signal_tags(), spectra
 
     def collisions(self) -> tuple[Sums, Sums]:
         """Return the same for collision data, which are counted and nothing else."""
@@ -174,6 +175,14 @@ class Tallier:
             "tags_gptc": at_or_above(tally(weight, *axes)),
             "tags_squared_gptc": at_or_above(tally(weight**2, *axes)),
         }
+
+    def _signal_tags(self) -> Sums:
+        """Count the jets that match a Ds by their score."""
+        events, owner = self.events, self.events.owners("jets")
+        matched = classify(events, self.settings.processes) == JetClass.SIGNAL
+        jet = np.flatnonzero(matched & self._used[owner])
+        axes = ((events.group[owner[jet]], GROUPS), self._cut(jet))
+        return {"signal_tags_gc": at_or_above(tally(events.unit_weight[owner[jet]], *axes))}
 
     def _pairs(self, used: Vector) -> tuple[Vector, Vector, Vector]:
         """Return the event, the row of the jet and the mass of these events' photon-jet pairs."""
