@@ -129,7 +129,7 @@ def _yield_tables(found: Diagnostics, data_label: str) -> list[Table]:
             if any(any(stage["samples"][name]) for stage in stages.values())
         ]
         rows.append(["Total", *(with_error(*stage["total"]) for stage in stages.values())])
-        rows.append([data_label, *[f"{sum(found.data[channel]):,.10g}"] * len(stages)])
+        rows.append([data_label, *[f"{round(sum(found.data[channel]), 2):,.15g}"] * len(stages)])
         tables.append(Table(f"Events in {channel}", ["Sample", "Pre-fit", "Post-fit"], rows))
     return tables
 

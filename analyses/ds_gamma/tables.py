@@ -124,7 +124,7 @@ def checks(results: Results) -> Table:
     rows = []
     for check in results["limit"]["checks"]:
         if entries := check.get("entries"):
-            comparison = f"{entries['seen']} events, {entries['expected']:.2g} expected"
+            comparison = f"{entries['seen']} seen, {entries['expected']:.2g} expected"
         else:
             comparison = with_error(*check["ratio"]) if check["ratio"][0] else _ABSENT
         verdict = {True: "yes", False: "NO", None: _ABSENT}[check["agrees"]]
