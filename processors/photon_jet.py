@@ -36,7 +36,6 @@ class PhotonJet(RecordProcessor):
         row = {
             "identity": records["identity"],
             "weight": records["weight"],
-            "has_photon": ak.num(photons) > 0,
             "jets": jets,
             "pair": _best_pair(photons, jets),
         }
