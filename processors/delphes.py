@@ -27,13 +27,15 @@ def _direction(collection: str, branch: str) -> dict[str, str]:
 
 _COPIED = {
     "jets": _direction("jets", "Jet") | {"jets_mass": "Jet.Mass"},
+    "taus": _direction("taus", "Jet") | {"taus_mass": "Jet.Mass"},
     "photons": _direction("photons", "Photon"),
     "leptons": _direction("electrons", "Electron")
     | _direction("muons", "Muon")
     | {"electrons_charge": "Electron.Charge", "muons_charge": "Muon.Charge"},
     "variations": {"variations_weight": "Weight.Weight"},
-    "truth": _direction("genjets", "GenJet"),
+    "genjets": _direction("genjets", "GenJet"),
 }
+_MISSING_ENERGY = {"met": "MissingET", "genmet": "GenMissingET"}
 _PARTICLES = _direction("particles", "Particle") | {
     "particles_pdg": "Particle.PID",
     "particles_mass": "Particle.Mass",
@@ -43,8 +45,9 @@ _DERIVED_FROM = {
     "jets": ("Jet.BTag", "Jet.Constituents"),
     "impact": constituents.IMPACT_BRANCHES,
     "taus": ("Jet.TauTag",),
-    "met": ("MissingET.MET", "MissingET.Phi"),
-    "truth": (*_PARTICLES.values(), "Particle.Status", "Jet.Flavor"),
+    "truth": (*_PARTICLES.values(), "Particle.Status"),
+    "genjets": ("Jet.Flavor",),
+    **{part: (f"{branch}.MET", f"{branch}.Phi") for part, branch in _MISSING_ENERGY.items()},
 }
 
 
@@ -69,12 +72,14 @@ def read(branches: Mapping[str, ak.Array], parts: Collection[str]) -> Columns:
         columns["jets_btag"] = _lowest_bit(branches["Jet.BTag"])
         columns |= constituents.read(branches, impact="impact" in parts)
     if "taus" in parts:
-        columns["jets_tautag"] = _lowest_bit(branches["Jet.TauTag"])
-    if "met" in parts:
-        columns["met_pt"] = ak.ravel(branches["MissingET.MET"])
-        columns["met_phi"] = ak.ravel(branches["MissingET.Phi"])
-    if "truth" in parts:
+        columns["taus_tag"] = _lowest_bit(branches["Jet.TauTag"])
+    for part, branch in _MISSING_ENERGY.items():
+        if part in parts:
+            columns[f"{part}_pt"] = ak.ravel(branches[f"{branch}.MET"])
+            columns[f"{part}_phi"] = ak.ravel(branches[f"{branch}.Phi"])
+    if "genjets" in parts:
         columns["flavors_pdg"] = ak.values_astype(branches["Jet.Flavor"], np.int8)
+    if "truth" in parts:
         columns |= _truth_particles(branches)
     return columns
 

@@ -53,10 +53,12 @@ def inspect(path: str, parts: Collection[str] | None, tree: str | None = None) -
     with blaming(path):
         found = open_tree(path, [tree] if tree else [reader.TREE for reader in READERS])
         present = set(found.keys(full_paths=False))
+        is_skim = recognise(present) is skim
         if parts is None:
-            parts = dict.fromkeys(["event", "jets", *available_parts(present)])
+            needed = ["event"] if is_skim else ["event", "jets"]
+            parts = dict.fromkeys([*needed, *available_parts(present)])
         branches = tuple(branches_to_read(present, parts))
-        header = read_skim_header(path) if recognise(present) is skim else None
+        header = read_skim_header(path) if is_skim else None
         name = tree or found.name
         return EventFile(path, name, found.num_entries, tuple(parts), branches, header)
 

@@ -24,7 +24,7 @@ class JetFeatures(RecordProcessor):
     @property
     def parts(self) -> tuple[str, ...]:
         """Jets, and truth on request."""
-        return ("jets", "truth") if self.truth else ("jets",)
+        return ("jets", "truth", "genjets") if self.truth else ("jets",)
 
     def rows(self, records: ak.Array) -> ak.Array:
         """Return each event's list of selected jets; ``index`` is the place in the file's list."""

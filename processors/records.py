@@ -19,7 +19,7 @@ PARTS: dict[str, tuple[str, ...]] = {
         *(f"constituents_{field}" for field in ("pt", "eta", "phi", "charge", "em_fraction")),
     ),
     "impact": tuple(f"constituents_{field}" for field in ("d0", "dz", "d0_error", "dz_error")),
-    "taus": ("jets_tautag",),
+    "taus": tuple(f"taus_{field}" for field in ("pt", "eta", "phi", "mass", "tag")),
     "photons": ("photons_pt", "photons_eta", "photons_phi"),
     "leptons": tuple(
         f"{kind}_{field}"
@@ -28,15 +28,13 @@ PARTS: dict[str, tuple[str, ...]] = {
     ),
     "met": ("met_pt", "met_phi"),
     "variations": ("variations_weight",),
-    "truth": (
-        *(f"particles_{field}" for field in ("pdg", "pt", "eta", "phi", "mass")),
-        *(f"genjets_{field}" for field in ("pt", "eta", "phi")),
-        "flavors_pdg",
-    ),
+    "truth": tuple(f"particles_{field}" for field in ("pdg", "pt", "eta", "phi", "mass")),
+    "genjets": ("genjets_pt", "genjets_eta", "genjets_phi", "flavors_pdg"),
+    "genmet": ("genmet_pt", "genmet_phi"),
 }
-TRUTH_COLLECTIONS = ("particles", "genjets", "flavors")
+TRUTH_COLLECTIONS = ("particles", "genjets", "flavors", "genmet")
 
-BOSON_IDS = (23, 24, 25, 32)
+BOSON_IDS = (23, 24, 25, 32, 34)
 MESON_IDS = (333, 411, 421, 431, 443, 553, 100443)
 TRUTH_IDS = (*BOSON_IDS, 15, *MESON_IDS)
 """The particles in the truth record, besides the partons that leave the hard process."""

@@ -74,7 +74,7 @@ def thin(columns: Columns, prescale: Vector) -> Columns:
     return {name: column[drawn] for name, column in reweight(columns, prescale).items()}
 
 
-def reweight(columns: Columns, factor: Vector) -> Columns:
+def reweight(columns: Columns, factor: Vector | float) -> Columns:
     """Multiply each event's weight, and its variations, by a factor."""
     weights = {"weight", "variations_weight"} & set(columns)
     return columns | {name: columns[name] * factor for name in weights}

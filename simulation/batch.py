@@ -54,7 +54,7 @@ def to_skim(batch: Batch, delphes_file: Path, log: str) -> bytes:
     recipe = batch.model_dump(mode="json", exclude={"lhe": True, "sample": {"events", "metadata"}})
     header = skim.uncut_header(columns, {"format": "Delphes", "batch": recipe})
     header.xsec, header.xsec_error = (float(mb) * _PB_PER_MB for mb in cross_section.groups())
-    return skim.to_bytes(columns, header)
+    return skim.to_bytes(skim.reweight(columns, batch.sample.weight), header)
 
 
 def _run_program(batch: Batch, folder: Path, *, stock_output: bool) -> str:

@@ -4,8 +4,11 @@ import functools
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ..processors import skim
 from ..processors.files import read_skim_header
@@ -16,6 +19,9 @@ from .installation import find_delphes
 from .recipes import Batch, Collider, Sample
 
 BATCH_SIZE = 5000
+MASS_SLICES = 100
+"""Over 0.3 to 10 TeV each is 3.6% wide, far below any estimator's resolution."""
+_LEAST_IN_SLICE = 50
 
 
 @dataclass(frozen=True)
@@ -68,29 +74,47 @@ class Campaign:
         events = sum(header.events for header in headers)
         xsec = sum((header.xsec or 0) * header.events for header in headers) / events
         variance = sum(((header.xsec_error or 0) * header.events) ** 2 for header in headers)
+        generated = {"xsec": xsec, "xsec_error": variance**0.5 / events}
         return {
             "files": [path.relative_to(self.folder).as_posix() for path in paths],
             "treename": skim.TREE,
-            "metadata": {**sample.metadata, "xsec": xsec, "xsec_error": variance**0.5 / events},
+            "metadata": sample.metadata | ({} if sample.log_flat_mass else generated),
         }
 
     def _batches_of(self, sample: Sample) -> Iterator[Batch]:
-        pieces: Iterator[tuple[int, str | None]]
-        if self.lhe_file is None:
-            starts = range(0, sample.events, self.batch_size)
-            pieces = ((min(self.batch_size, sample.events - start), None) for start in starts)
-        else:
-            sample = _with_lhe_decay(sample, self.lhe_file)
-            pieces = lhe.split(self.lhe_file, self.batch_size, sample.events)
-        for index, (events, text) in enumerate(pieces):
+        for index, (part, events, text) in enumerate(self._pieces(sample)):
             yield Batch(
-                sample=sample,
+                sample=part,
                 collider=self.collider,
                 index=index,
                 events=events,
                 run_seed=self.seed,
                 lhe=text,
             )
+
+    def _pieces(self, sample: Sample) -> Iterator[tuple[Sample, int, str | None]]:
+        """Yield each batch's process, its number of events and its LHE text."""
+        if self.lhe_file:
+            sample = _with_lhe_decay(sample, self.lhe_file)
+            for events, text in lhe.split(self.lhe_file, self.batch_size, sample.events):
+                yield sample, events, text
+            return
+        for part in _mass_slices(sample):
+            for start in range(0, part.events, self.batch_size):
+                yield part, min(self.batch_size, part.events - start), None
+
+
+def _mass_slices(sample: Sample) -> Iterator[Sample]:
+    if sample.log_flat_mass is None:
+        yield sample
+        return
+    count = min(MASS_SLICES, max(sample.events // _LEAST_IN_SLICE, 1))
+    sizes = np.diff(np.linspace(0, sample.events, count + 1).round()).astype(int).tolist()
+    edges = np.geomspace(*sample.log_flat_mass, count + 1)
+    for events, (low, high) in zip(sizes, pairwise(edges), strict=True):
+        window = (f"PhaseSpace:mHatMin = {low:.2f}", f"PhaseSpace:mHatMax = {high:.2f}")
+        changes = {"events": events, "hard_process": (*sample.hard_process, *window)}
+        yield sample.model_copy(update=changes)
 
 
 def _with_lhe_decay(sample: Sample, lhe_file: Path) -> Sample:

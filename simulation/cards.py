@@ -24,6 +24,7 @@ set TreeWriter::Branch {
   UniqueObjectFinder/photons Photon Photon
   UniqueObjectFinder/muons Muon Muon
   MissingET/momentum MissingET MissingET
+  GenMissingET/momentum GenMissingET MissingET
 }
 """
 _STOCK_BRANCHES = "set FastJetFinder::ComputeNsubjettiness 1"
@@ -53,7 +54,9 @@ def delphes_card(batch: Batch, *, stock_output: bool) -> str:
     ``stock_output`` keeps the stock branches; it does not change the events.
     """
     collider = batch.collider
-    smearing = "".join(_track_smearing(kind, collider.track_resolution) for kind in _TRACK_KINDS)
+    resolution = collider.track_resolution
+    smearing = {kind: _track_smearing(kind, resolution) for kind in _TRACK_KINDS if resolution}
+    unused = "" if stock_output else "FatJetFinder"
     # TrackSmearing restores the true momentum, so it must run before the momentum smearing.
     return f"""
 source {CARDS_LINK}/{collider.card}.tcl
@@ -66,11 +69,11 @@ set StockPath $ExecutionPath
 set ExecutionPath {{TruthFilter PartonFilter TruthMerger}}
 foreach step $StockPath {{
   if {{$step == "ChargedHadronMomentumSmearing"}} {{
-    add ExecutionPath {" ".join(f"{kind}TrackSmearing" for kind in _TRACK_KINDS)}
+    {"; ".join(f"add ExecutionPath {kind}TrackSmearing" for kind in smearing)}
   }}
-  add ExecutionPath $step
+  if {{$step != "{unused}"}} {{ add ExecutionPath $step }}
 }}
-{smearing}{_truth_record()}{_STOCK_BRANCHES if stock_output else _SKIM_BRANCHES}
+{"".join(smearing.values())}{_truth_record()}{_STOCK_BRANCHES if stock_output else _SKIM_BRANCHES}
 """
 
 

@@ -33,6 +33,10 @@ class Sample(_Recipe):
     """The settings that an LHE file replaces."""
     decays: tuple[PythiaSetting, ...] = ()
     radiative_decay: RadiativeDecay | None = None
+    weight: float = Field(default=1.0, gt=0)
+    """The branching fraction of forced decays that Pythia leaves out of the cross-section."""
+    log_flat_mass: tuple[float, float] | None = None
+    """A range of masses to fill evenly in their logarithm, with a thin slice in each batch."""
     metadata: dict[str, str | bool | float] = {}
 
 
@@ -43,7 +47,8 @@ class Collider(_Recipe):
     tune: int = 21
     """Pythia's ``Tune:pp``; 21 is A14 with NNPDF2.3LO."""
     card: FileStem = "delphes_card_ATLAS"
-    track_resolution: FileStem = "trackResolutionATLAS"
+    track_resolution: FileStem | None = "trackResolutionATLAS"
+    """The card that smears impact parameters. Without one, skims hold none."""
     jet_radius: float = Field(default=0.4, gt=0)
 
 

@@ -1,0 +1,1 @@
+"""The searches for Z' -> tau tau and W' -> tau nu."""

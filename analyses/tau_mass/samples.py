@@ -1,0 +1,114 @@
+"""The simulated samples of both searches, which share their backgrounds."""
+
+from itertools import pairwise
+
+from ...simulation.recipes import Collider, Sample
+
+COLLIDER = Collider(
+    energy=13000, tune=14, card="delphes_card_CMS", track_resolution=None, jet_radius=0.5
+)
+POLES = (3000, 4000, 5000, 6000)
+LEAST_MASS = 300
+"""The resonances and the continuum start here, so a signal's cross-section refers to above it."""
+CONTINUUM = (LEAST_MASS, 10_000)
+
+_HADRONIC_TAU = 0.6479
+_ON_SHELL = 200
+"""Below this mass a W or Z passes the cuts only if it recoils against a jet."""
+_BOSON_EDGES = (_ON_SHELL, 400, 700, 1100, 1600, 2300, 3200, 4500, -1)
+_DIJET_EVENTS = {300: 4000, 1000: 8000, 1500: 12_000, 2200: 12_000, 3200: 8000, 4500: 4000}
+_HEAVY = {
+    "zprime": (32, 2, ("NewGaugeBoson:ffbar2gmZZprime = on", "Zprime:gmZmode = 3")),
+    "wprime": (34, 1, ("NewGaugeBoson:ffbar2Wprime = on",)),
+}
+_Z_JET = ("WeakBosonAndParton:qqbar2gmZg = on", "WeakBosonAndParton:qg2gmZq = on")
+_W_JET = ("WeakBosonAndParton:qqbar2Wg = on", "WeakBosonAndParton:qg2Wq = on")
+
+
+def _to_taus(
+    name: str, process: str, events: int, settings: tuple[str, ...], boson: int, taus: int
+) -> Sample:
+    return Sample(
+        name=name,
+        events=events,
+        hard_process=settings,
+        decays=(f"{boson}:onMode = off", f"{boson}:onIfAny = 15", "15:offIfAny = 11 13"),
+        weight=_HADRONIC_TAU**taus,
+        metadata={"process": process},
+    )
+
+
+def _signals(search: str, continuum_events: int) -> list[Sample]:
+    """Return the continuum and the resonances. Pythia's default couplings are sequential."""
+    boson, taus, switches = _HEAVY[search]
+    name = f"{search}_continuum"
+    # A pole beyond the range leaves no peak in any slice.
+    continuum = _to_taus(
+        name, name, continuum_events, (*switches, f"{boson}:m0 = 12000"), boson, taus
+    )
+    samples = [continuum.model_copy(update={"log_flat_mass": CONTINUUM})]
+    for pole in POLES:
+        settings = (*switches, f"{boson}:m0 = {pole}", f"PhaseSpace:mHatMin = {LEAST_MASS}")
+        sample = _to_taus(f"{search}_{pole}", search, 8000, settings, boson, taus)
+        samples.append(sample.model_copy(update={"metadata": {"process": search, "mass": pole}}))
+    return samples
+
+
+def _window(low: int, high: int) -> tuple[str, str]:
+    """Return the settings of a mass slice; -1 is no upper edge."""
+    return f"PhaseSpace:mHatMin = {low}", f"PhaseSpace:mHatMax = {high}"
+
+
+def _hard_jets(least_pt: int) -> tuple[str, ...]:
+    """Oversample high pT, for which the events' weights make up."""
+    return (
+        f"PhaseSpace:pTHatMin = {least_pt}",
+        "PhaseSpace:bias2Selection = on",
+        "PhaseSpace:bias2SelectionPow = 4",
+        f"PhaseSpace:bias2SelectionRef = {least_pt}",
+    )
+
+
+def _standard_boson(
+    process: str, boson: int, taus: int, alone: str, with_jet: tuple[str, ...]
+) -> list[Sample]:
+    on_shell = (*with_jet, *_hard_jets(100), f"{boson}:mMin = 50", f"{boson}:mMax = {_ON_SHELL}")
+    return [
+        _to_taus(f"{process}_jet", process, 5000, on_shell, boson, taus),
+        *(
+            _to_taus(f"{process}_m{low}", process, 4000, (alone, *_window(low, high)), boson, taus)
+            for low, high in pairwise(_BOSON_EDGES)
+        ),
+    ]
+
+
+def _dijets() -> list[Sample]:
+    """Slice in mass, since soft jets far apart in eta reach high masses too."""
+    return [
+        Sample(
+            name=f"qcd_m{low}",
+            events=_DIJET_EVENTS[low],
+            # Both jets lie in the tau acceptance only if their pT exceeds a tenth of their mass.
+            hard_process=("HardQCD:all = on", *_window(low, high), *_hard_jets(max(80, low // 12))),
+            metadata={"process": "qcd"},
+        )
+        for low, high in pairwise([*_DIJET_EVENTS, -1])
+    ]
+
+
+_BACKGROUNDS = [
+    *_standard_boson("z_tautau", 23, 2, "WeakSingleBoson:ffbar2gmZ = on", _Z_JET),
+    *_standard_boson("w_taunu", 24, 1, "WeakSingleBoson:ffbar2W = on", _W_JET),
+    Sample(
+        name="z_nunu_jet",
+        events=5000,
+        hard_process=(*_Z_JET, *_hard_jets(80), "23:mMin = 50"),
+        decays=("23:onMode = off", "23:onIfAny = 12 14 16"),
+        metadata={"process": "z_nunu"},
+    ),
+    *_dijets(),
+]
+SAMPLES = {
+    "zprime": [*_signals("zprime", 70_000), *_BACKGROUNDS],
+    "wprime": [*_signals("wprime", 40_000), *_BACKGROUNDS],
+}
