@@ -49,6 +49,9 @@ def _search_command(name: str) -> Callable[..., None]:
         out: OutFolder = Path("results") / name,
         seed: Annotated[int | None, Option(help="Seeds the training.")] = None,
         until: Annotated[str | None, Option(metavar="STAGE", help="Stop after this stage.")] = None,
+        study: Annotated[
+            list[str] | None, Option(metavar="NAME", help="Also run this study; repeatable.")
+        ] = None,
         device: Annotated[
             Literal["auto", "cpu", "cuda"] | None, Option(help="Where networks run.")
         ] = None,
@@ -63,7 +66,7 @@ def _search_command(name: str) -> Callable[..., None]:
         from .executors import Execution
         from .runner import Request, run_search
 
-        given = {"seed": seed, "device": device, "unblind": unblind or None}
+        given = {"seed": seed, "device": device, "unblind": unblind or None, "studies": study}
         overrides = {key: value for key, value in given.items() if value is not None}
         execution = Execution(executor, workers, scheduler, chunk_size)
         run_search(Request(name, out, datasets, config, preset, until, overrides, execution))

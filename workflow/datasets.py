@@ -29,6 +29,8 @@ class Dataset:
     holdout: bool = False
     xsec: float | None = None
     sum_weights: float | None = None
+    mass: float | None = None
+    """A resonance's pole."""
 
 
 class _Metadata(BaseModel):
@@ -40,6 +42,7 @@ class _Metadata(BaseModel):
     isMC: bool | None = None  # noqa: N815
     holdout: bool = False
     sum_genweights: float | None = Field(default=None, gt=0)
+    mass: float | None = Field(default=None, gt=0)
     variation: str = Field(default="nominal", pattern="^nominal$")
 
     @model_validator(mode="after")
@@ -109,6 +112,7 @@ def _dataset(name: str, content: object, source: Path) -> Dataset:
         holdout=metadata.holdout,
         xsec=metadata.xsec,
         sum_weights=metadata.sum_genweights,
+        mass=metadata.mass,
     )
 
 

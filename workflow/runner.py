@@ -48,7 +48,7 @@ def run_search(request: Request) -> None:
         search.preset(preset).settings, read_toml(request.config), str(request.config)
     )
     settings = override(settings, request.overrides, "The command line")
-    stages = search.stages_until(request.until)
+    stages = search.chosen_stages(request.until, settings.studies)
     refuse_foreign(request.out, [REPORT, RESULTS, _SETTINGS, _PROVENANCE])
     datasets = load_datasets(_datasets_file(request, preset))
     search.check(settings, datasets)
@@ -71,11 +71,11 @@ def run_search(request: Request) -> None:
 
 
 def _datasets_file(request: Request, preset: str) -> Path:
-    """Without the user's datasets, take the embedded ones, or simulate those of a larger preset."""
+    """Without the user's datasets, take the embedded ones, or simulate the preset's samples."""
     if request.datasets:
         return request.datasets
-    if preset == DEMO_PRESET:
-        return load_search(request.search).demo_datasets
+    if preset == DEMO_PRESET and (embedded := load_search(request.search).demo_datasets):
+        return embedded
     from .simulate import Order, simulate  # noqa: PLC0415
 
     return simulate(Order(request.search, request.out / "samples", preset), request.execution)

@@ -1,6 +1,6 @@
 """What a search consists of, and how rarefind finds the installed ones."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -29,6 +29,8 @@ class Stage:
     after: tuple[str, ...] = ()
     settings: tuple[str, ...] = ()
     cross_sections: bool = False
+    study: bool = False
+    """Whether it runs only when ``--study`` names it."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ class Search:
     title: str
     presets: Mapping[str, Preset]
     collider: Collider
-    demo_datasets: Path
+    demo_datasets: Path | None
+    """The embedded data. Without any, the demo simulates its samples."""
     check: Callable[[Any, Sequence[Dataset]], None]
     """Raises, before any work, if the settings and datasets do not suit the search."""
     stages: Sequence[Stage]
@@ -57,12 +60,18 @@ class Search:
             raise InputError(f"There is no preset {name!r}. {suggest(name, self.presets)}")
         return self.presets[name]
 
-    def stages_until(self, last: str | None) -> Sequence[Stage]:
-        """Return the stages up to and including the named one."""
-        names = [stage.name for stage in self.stages]
+    def chosen_stages(self, last: str | None, studies: Collection[str]) -> Sequence[Stage]:
+        """Return the stages up to and including the named one, with only these studies."""
+        offered = [stage.name for stage in self.stages if stage.study]
+        for study in studies:
+            if study not in offered:
+                hint = suggest(study, offered) if offered else "This search has none."
+                raise InputError(f"There is no study {study!r}. {hint}")
+        stages = [stage for stage in self.stages if not stage.study or stage.name in studies]
+        names = [stage.name for stage in stages]
         if last is not None and last not in names:
             raise InputError(f"There is no stage {last!r}. {suggest(last, names)}")
-        return self.stages[: names.index(last or names[-1]) + 1]
+        return stages[: names.index(last or names[-1]) + 1]
 
 
 def installed_searches() -> list[str]:

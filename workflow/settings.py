@@ -26,6 +26,8 @@ class SearchSettings(Section):
     """Where networks run: auto, cpu or cuda."""
     unblind: bool = False
     """Show collision data in the signal region, and the observed limit."""
+    studies: tuple[str, ...] = ()
+    """Further stages to run, by name. The search's page in the manual lists them."""
 
 
 def read_toml(path: Path | None) -> dict[str, Any]:

@@ -34,7 +34,7 @@ class Run(Generic[Settings]):
     folder: Path
     """For the stage's output. It keeps what an interrupted attempt wrote."""
     inputs: Mapping[str, Path]
-    """The folders of the stages that this one comes after."""
+    """The folders of the stages that this one comes after, less the studies not asked for."""
 
     @property
     def public(self) -> Path:
@@ -68,7 +68,7 @@ class StageStore:
             each if stage.cross_sections else dataclasses.replace(each, xsec=None)
             for each in self.datasets
         ]
-        inputs = {name: self.finished[name] for name in stage.after}
+        inputs = {name: self.finished[name] for name in stage.after if name in self.finished}
         earlier = [path.name for path in inputs.values()]
         key = to_json([settings, datasets, self.fingerprints, earlier, source_hash(stage.module)])
         output = self.folder / f"{stage.name}-{hashlib.sha256(key).hexdigest()[:16]}"

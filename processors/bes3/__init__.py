@@ -1,0 +1,1 @@
+"""BESIII tracks and showers: the DST reader and the double-tag reconstruction."""

@@ -1,0 +1,1 @@
+"""A generator and a parameterised detector for BESIII at the psi(3770)."""
