@@ -12,6 +12,23 @@ from .jagged import counts, flat
 
 Columns = dict[str, ak.Array]
 
+HELIX_FIELDS = ("drho", "phi0", "kappa", "dz", "tanl")
+CORRELATED_FIELDS = (("drho", "phi0"), ("drho", "kappa"), ("phi0", "kappa"), ("dz", "tanl"))
+"""The helix's correlations within the bending plane and along the beam; the others are small."""
+TRACK_FIELDS = (
+    *HELIX_FIELDS,
+    *(f"{field}_error" for field in HELIX_FIELDS),
+    *(f"{first}_{second}_corr" for first, second in CORRELATED_FIELDS),
+    *("kappa_e", "kappa_k"),
+    *("has_dedx", "dedx_chi_e", "dedx_chi_pi", "dedx_chi_k"),
+    *("has_tof", "tof_chi_e", "tof_chi_pi", "tof_chi_k", "tof_ph", "tof_beta"),
+    *("emc_x", "emc_y", "emc_z", "shower"),
+)
+SHOWER_FIELDS = (
+    *("x", "y", "z", "energy", "e_seed", "e3x3", "e5x5", "hits", "time"),
+    *("second_moment", "lateral_moment", "a20_moment", "a42_moment"),
+)
+
 PARTS: dict[str, tuple[str, ...]] = {
     "event": ("identity", "weight"),
     "jets": (
@@ -31,8 +48,12 @@ PARTS: dict[str, tuple[str, ...]] = {
     "truth": tuple(f"particles_{field}" for field in ("pdg", "pt", "eta", "phi", "mass")),
     "genjets": ("genjets_pt", "genjets_eta", "genjets_phi", "flavors_pdg"),
     "genmet": ("genmet_pt", "genmet_phi"),
+    "beam": tuple(f"beam_{field}" for field in ("run", "energy", "x", "y", "z")),
+    "tracks": tuple(f"tracks_{field}" for field in TRACK_FIELDS),
+    "showers": tuple(f"showers_{field}" for field in SHOWER_FIELDS),
+    "decays": ("decays_plus", "decays_minus"),
 }
-TRUTH_COLLECTIONS = ("particles", "genjets", "flavors", "genmet")
+TRUTH_COLLECTIONS = ("particles", "genjets", "flavors", "genmet", "decays")
 
 BOSON_IDS = (23, 24, 25, 32, 34)
 MESON_IDS = (333, 411, 421, 431, 443, 553, 100443)
