@@ -1,4 +1,4 @@
-"""The XGBoost baseline, on the same features as the DNN."""
+"""The XGBoost baseline, which classifies, or regresses the logarithm of a mass."""
 
 from collections.abc import Sequence
 
@@ -6,9 +6,10 @@ import numpy as np
 import xgboost
 
 from .examples import Examples, Inputs, Vector
-from .specs import Job
+from .specs import Job, ModelSpec
 
 _PATIENCE = 30
+_OBJECTIVES = {"binary": "binary:logistic", "mass": "reg:squarederror"}
 
 
 def fit_trees(
@@ -16,7 +17,7 @@ def fit_trees(
 ) -> tuple[bytes, list[float], list[float]]:
     """Return the trees up to the best round in XGBoost's format, and both losses by round."""
     parameters = {
-        "objective": "binary:logistic",
+        "objective": _OBJECTIVES[job.spec.task],
         "max_depth": 6,
         "learning_rate": 0.05,
         "subsample": 0.8,
@@ -37,21 +38,24 @@ def fit_trees(
         verbose_eval=False,
     )
     trees = bytes(booster[: booster.best_iteration + 1].save_raw("ubj"))
-    return trees, losses["train"]["logloss"], losses["validation"]["logloss"]
+    [train_loss], [validation_loss] = losses["train"].values(), losses["validation"].values()
+    return trees, train_loss, validation_loss
 
 
-def tree_logits(trees: bytes, inputs: Inputs) -> Vector:
-    """Return the trees' logit for each example."""
+def tree_outputs(spec: ModelSpec, trees: bytes, inputs: Inputs) -> Vector:
+    """Return the trees' logit or mass for each example."""
     booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(trees))
-    return np.ravel(booster.inplace_predict(inputs.features, predict_type="margin"))
+    margin = np.ravel(booster.inplace_predict(inputs.features, predict_type="margin"))
+    return np.exp(margin) if spec.task == "mass" else margin
 
 
 def _matrix(
     job: Job, shards: Sequence[Examples], binned_like: xgboost.DMatrix | None = None
 ) -> xgboost.DMatrix:
+    target = np.concatenate([shard.target for shard in shards])
     return xgboost.QuantileDMatrix(
         np.concatenate([shard.features for shard in shards]),
-        np.concatenate([shard.target for shard in shards]),
+        np.log(target) if job.spec.task == "mass" else target,
         weight=np.concatenate([shard.training_weight for shard in shards]),
         ref=binned_like,
         nthread=job.training.threads,

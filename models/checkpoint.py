@@ -19,9 +19,9 @@ class Checkpoint:
     train_loss: list[float] = field(default_factory=list)
     validation_loss: list[float] = field(default_factory=list)
 
-    def record(self, train_loss: float, validation_loss: float) -> None:
-        """Close an epoch."""
-        if validation_loss < min(self.validation_loss, default=np.inf):
+    def record(self, train_loss: float, validation_loss: float, *, keep: bool = False) -> None:
+        """Close an epoch, whose weights are kept if they are the best or if ``keep`` says so."""
+        if keep or validation_loss < min(self.validation_loss, default=np.inf):
             self.best_weights = self.state.weights
         self.train_loss.append(train_loss)
         self.validation_loss.append(validation_loss)

@@ -10,6 +10,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from .errors import TrainingError
+from .specs import Task
 
 Vector = NDArray[Any]
 
@@ -44,12 +45,12 @@ class Inputs:
         images = np.zeros((len(rows), math.prod(shape)), np.float32)
         example = np.repeat(np.arange(len(rows)), sizes)
         np.add.at(images, (example, self.image_cells[deposits]), self.image_values[deposits])
-        return images.reshape(-1, *shape)
+        return images.reshape(len(rows), *shape)
 
 
 @dataclass(frozen=True)
 class Examples(Inputs):
-    """Inputs with a target of 1 for signal or 0, and a weight."""
+    """Inputs with a weight and a target: 1 for signal or 0, or a mass."""
 
     target: Vector
     weight: Vector
@@ -79,12 +80,14 @@ class Shards:
     train: tuple[Path, ...]
     validation: tuple[Path, ...]
 
-    def check(self) -> None:
-        """Raise unless both sets hold both classes."""
+    def check(self, task: Task = "binary") -> None:
+        """Raise unless both sets hold examples, and for a classifier those of both classes."""
         for name, paths in (("training", self.train), ("validation", self.validation)):
             seen = {
                 int(target) for path in paths for target in np.unique(Examples.load(path).target)
             }
-            for target, label in enumerate(("background", "signal")):
+            if task == "mass" and not seen:
+                raise TrainingError(f"The {name} set has no examples.")
+            for target, label in enumerate(("background", "signal") if task == "binary" else ()):
                 if target not in seen:
                     raise TrainingError(f"The {name} set has no {label} examples.")

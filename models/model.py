@@ -22,16 +22,17 @@ class Model:
     validation_loss: list[float]
 
     def score(self, inputs: Inputs, device: Device = "auto") -> Vector:
-        """Return a score between 0 and 1 for each example."""
+        """Return for each example a score between 0 and 1, a mass, or a mass's quantiles."""
         # Imported here, so that reading a model's losses does not cost seconds.
-        from .boosted import tree_logits  # noqa: PLC0415
-        from .steps import network_logits  # noqa: PLC0415
+        from .boosted import tree_outputs  # noqa: PLC0415
+        from .steps import network_outputs  # noqa: PLC0415
 
         if self.spec.kind == "bdt":
-            logits = tree_logits(self.weights, inputs)
+            outputs = tree_outputs(self.spec, self.weights, inputs)
         else:
-            logits = network_logits(self.spec, self.weights, inputs, device)
-        return np.asarray(expit(logits.astype(np.float64)))
+            outputs = network_outputs(self.spec, self.weights, inputs, device)
+        outputs = outputs.astype(np.float64)
+        return np.asarray(expit(outputs)) if self.spec.task == "binary" else outputs
 
     def save(self, folder: Path, name: str) -> None:
         """Write ``name.json`` and the weights beside it."""

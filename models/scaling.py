@@ -4,28 +4,49 @@ import torch
 from torch import Tensor, nn
 
 
-class FeatureScaling(nn.Module):
-    """Standardises ``asinh(x / knee)``, which is linear near zero and tames long tails."""
+class Standardising(nn.Module):
+    """Subtracts each column's mean and divides by its spread."""
 
-    knee: Tensor
     mean: Tensor
     spread: Tensor
 
-    def __init__(self, features: int) -> None:
+    def __init__(self, columns: int) -> None:
         super().__init__()
-        for name in ("knee", "mean", "spread"):
-            self.register_buffer(name, torch.ones(features))
+        self.register_buffer("mean", torch.zeros(columns))
+        self.register_buffer("spread", torch.ones(columns))
 
-    def fit(self, features: Tensor) -> None:
-        """Set each knee to the lower quartile of the non-zero sizes, then standardise."""
-        sizes = features.abs().where(features != 0, torch.nan)
-        self.knee = sizes.nanquantile(0.25, dim=0).nan_to_num(1.0)
-        spread, self.mean = torch.std_mean(torch.asinh(features / self.knee), dim=0, correction=0)
+    def fit(self, values: Tensor) -> None:
+        """Take both from a sample; a constant column keeps its size."""
+        spread, self.mean = torch.std_mean(values, dim=0, correction=0)
         self.spread = spread.where(spread > 1e-6, 1.0)
 
-    def forward(self, features: Tensor) -> Tensor:
+    def forward(self, values: Tensor) -> Tensor:
+        """Return the standardised values."""
+        return (values - self.mean) / self.spread
+
+    def invert(self, standardised: Tensor) -> Tensor:
+        """Return the original values."""
+        return standardised * self.spread + self.mean
+
+
+class FeatureScaling(Standardising):
+    """Standardises ``asinh(x / knee)``, which is linear near zero and tames long tails."""
+
+    knee: Tensor
+
+    def __init__(self, columns: int) -> None:
+        super().__init__(columns)
+        self.register_buffer("knee", torch.ones(columns))
+
+    def fit(self, values: Tensor) -> None:
+        """Set each knee to the lower quartile of the non-zero sizes, then standardise."""
+        sizes = values.abs().where(values != 0, torch.nan)
+        self.knee = sizes.nanquantile(0.25, dim=0).nan_to_num(1.0)
+        super().fit(torch.asinh(values / self.knee))
+
+    def forward(self, values: Tensor) -> Tensor:
         """Return the scaled features."""
-        return (torch.asinh(features / self.knee) - self.mean) / self.spread
+        return super().forward(torch.asinh(values / self.knee))
 
 
 class ImageScaling(nn.Module):

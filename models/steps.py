@@ -6,16 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 import safetensors.torch
 import torch
-from torch.nn.functional import binary_cross_entropy_with_logits
 
+from .base import Network
 from .errors import TrainingError
 from .examples import Examples, Inputs, Vector
-from .networks import Tagger, build, initialise
+from .networks import build, initialise
 from .specs import Device, Job, ModelSpec
 
 _WARM_UP = 0.05
-# A larger batch of feature maps falls out of the CPU's cache; gradients add up over the pieces.
-_CPU_ROWS = 64
 _GPU_ROWS = 16384
 
 
@@ -34,7 +32,7 @@ def resolve_device(device: Device) -> torch.device:
     return torch.device("cuda" if device != "cpu" and torch.cuda.is_available() else "cpu")
 
 
-def first_state(job: Job, sample: Inputs) -> State:
+def first_state(job: Job, sample: Examples) -> State:
     """Return seeded weights, with the input scaling fitted to the sample."""
     torch.set_num_threads(job.training.threads)
     network = build(job.spec)
@@ -59,34 +57,32 @@ def fit_shard(
         optimiser.param_groups[0]["lr"] = job.training.learning_rate * _schedule(done)
         optimiser.zero_grad()
         for rows in _pieces(network, batch):
-            mirrored = tuple(axis for axis in (1, 2) if job.training.mirror and rng.random() < 0.5)
-            logits = network.logits(shard, rows, mirrored)
-            loss = _summed_loss(logits, target[rows], weight[rows])
+            outputs = network.outputs(shard, rows, rng if job.training.augments else None)
+            loss = network.loss(outputs, target[rows]) @ weight[rows]
             torch.autograd.backward(loss / len(batch))
             total += loss.detach()
         optimiser.step()
     return State(_weights(network), _moments(optimiser)), float(total)
 
 
-def network_logits(
-    spec: ModelSpec, weights: bytes, inputs: Inputs, device: Device, threads: int = 1
-) -> Vector:
-    """Return a network's logit for each example."""
-    network = _restore(spec, weights, device, threads).eval()
-    with torch.inference_mode():
-        logits = [network.logits(inputs, rows) for rows in _pieces(network, np.arange(len(inputs)))]
-    return torch.cat([torch.empty(0), *(each.cpu() for each in logits)]).numpy()
+def network_outputs(spec: ModelSpec, weights: bytes, inputs: Inputs, device: Device) -> Vector:
+    """Return a network's outputs for each example."""
+    return _evaluate(_restore(spec, weights, device, 1), inputs).cpu().numpy()
 
 
 def summed_loss(job: Job, weights: bytes, shard: Examples) -> float:
-    """Return the weighted cross-entropy of a shard."""
-    logits = network_logits(job.spec, weights, shard, job.device, job.training.threads)
-    target, weight = torch.tensor(shard.target).float(), torch.tensor(shard.training_weight)
-    return float(_summed_loss(torch.tensor(logits), target, weight))
+    """Return the weighted loss of a shard."""
+    network = _restore(job.spec, weights, job.device, job.training.threads)
+    outputs = _evaluate(network, shard)
+    target, weight = (outputs.new_tensor(each) for each in (shard.target, shard.training_weight))
+    with torch.inference_mode():
+        return float(network.loss(outputs, target) @ weight)
 
 
-def _summed_loss(logits: torch.Tensor, target: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
-    return binary_cross_entropy_with_logits(logits, target, weight, reduction="sum")
+@torch.inference_mode()
+def _evaluate(network: Network, inputs: Inputs) -> torch.Tensor:
+    pieces = _pieces(network.eval(), np.arange(len(inputs)))
+    return torch.cat([network.outputs(inputs, rows) for rows in pieces])
 
 
 def _schedule(done: float) -> float:
@@ -97,12 +93,13 @@ def _split(rows: Vector, size: int) -> list[Vector]:
     return np.array_split(rows, math.ceil(len(rows) / size)) if len(rows) else []
 
 
-def _pieces(network: Tagger, rows: Vector) -> list[Vector]:
-    cached = "images" in network.branches and not next(network.parameters()).is_cuda
-    return _split(rows, _CPU_ROWS if cached else _GPU_ROWS)
+def _pieces(network: Network, rows: Vector) -> list[Vector]:
+    """Split rows for the device; gradients add up over the pieces."""
+    on_gpu = next(network.parameters()).is_cuda
+    return _split(rows, _GPU_ROWS if on_gpu else network.cpu_rows) or [rows]
 
 
-def _restore(spec: ModelSpec, weights: bytes, device: Device, threads: int) -> Tagger:
+def _restore(spec: ModelSpec, weights: bytes, device: Device, threads: int) -> Network:
     # Sums depend on the number of threads, so it is a setting and not the executor's choice.
     torch.set_num_threads(threads)
     torch.backends.cudnn.deterministic = True
@@ -111,11 +108,11 @@ def _restore(spec: ModelSpec, weights: bytes, device: Device, threads: int) -> T
     return network.to(resolve_device(device))
 
 
-def _weights(network: Tagger) -> bytes:
+def _weights(network: Network) -> bytes:
     return safetensors.torch.save({name: each.cpu() for name, each in network.state_dict().items()})
 
 
-def _optimiser(network: Tagger, moments: bytes, decay: float) -> torch.optim.AdamW:
+def _optimiser(network: Network, moments: bytes, decay: float) -> torch.optim.AdamW:
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=decay, fused=True)
     stored = optimiser.state_dict()
     for key, tensor in safetensors.torch.load(moments).items():

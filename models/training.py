@@ -33,7 +33,7 @@ def train(
     A network resumes from the ``checkpoint`` file and ends as it would have without the break.
     ``advance`` gets fractions of the training that add up to one.
     """
-    shards.check()
+    shards.check(job.spec.task)
     if job.spec.kind == "bdt":
         sets = (
             [Examples.load(path) for path in paths] for paths in (shards.train, shards.validation)
@@ -52,7 +52,7 @@ def train(
                 f"The {job.spec.kind} network diverged in epoch {epoch + 1}. "
                 "Lower training.learning_rate."
             )
-        progress.record(train_loss, validation_loss)
+        progress.record(train_loss, validation_loss, keep=job.spec.keeps_last_epoch)
         if checkpoint:
             progress.save(checkpoint)
     return Model(job.spec, progress.best_weights, progress.train_loss, progress.validation_loss)

@@ -34,7 +34,7 @@ def examples(seed, size=1500):
 
 def job(kind, seed=0, **training):
     spec = ModelSpec(kind=kind, features=("a", "b", "c"), image_shape=(4, 4, 3))
-    defaults = {"epochs": 5, "batch_size": 64, "mirror": False, "weight_decay": 0}
+    defaults = {"epochs": 5, "batch_size": 64, "weight_decay": 0}
     return Job(spec, Training(**defaults | training), seed, "cpu")
 
 

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from rarefind.analyses.ds_gamma.checks import check_weighting
-from rarefind.analyses.ds_gamma.events import Catalogue, Events
 from rarefind.analyses.ds_gamma.measurement import Measurement
 from rarefind.analyses.ds_gamma.settings import Settings
 from rarefind.analyses.ds_gamma.tallies import CUTS, DIJETS, Tallier
 from rarefind.analyses.ds_gamma.yields import Yields
 from rarefind.stats.jackknife import jackknife, total
+from rarefind.workflow.events import Catalogue, Events
 
 SIZE, XSEC, RESPONSE = 60_000, 5000.0, 0.92
 FAKE_RATE = np.array([0.05, 0.005])

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ...models.specs import Training
+from ...models.specs import ImageTraining
 from ...simulation.recipes import Collider
 from ...workflow.search import Preset, Search, Stage
 from .roles import check_datasets
@@ -34,7 +34,9 @@ _STAGES = (
 SEARCH = Search(
     title="W → Ds γ",
     presets={
-        "demo": Preset(Settings(training=Training(epochs=15, batch_size=128)), SAMPLES["demo"]),
+        "demo": Preset(
+            Settings(training=ImageTraining(epochs=15, batch_size=128)), SAMPLES["demo"]
+        ),
         "standard": Preset(Settings(), SAMPLES["standard"]),
         "paper": Preset(Settings(), SAMPLES["paper"]),
     },

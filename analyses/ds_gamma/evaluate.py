@@ -16,10 +16,12 @@ from ...processors.jagged import Vector
 from ...processors.observables import OBSERVABLES
 from ...processors.tasks import as_finished
 from ...stats.roc import MIN_EFFECTIVE_EVENTS, Estimate, Roc, Scored, area_under_curve
+from ...workflow.events import Part, shard_count
 from ...workflow.progress import track
 from ...workflow.stages import Run
-from .events import Part, read_shards, shard_count
-from .jets import TAGGERS, JetClass, classify, load_tagger, model_inputs
+from ...workflow.trained import load_model
+from .events import read_shards
+from .jets import TAGGERS, JetClass, classify, model_inputs
 from .settings import Settings
 
 _CLASSES = (JetClass.SIGNAL, JetClass.QUARK, JetClass.GLUON, JetClass.SINGLET)
@@ -46,7 +48,7 @@ class _TestJets:
 
 def run(stage: Run[Settings]) -> None:
     """Save Table 3, the ROC curves, and the distributions of inputs and scores."""
-    models = {name: load_tagger(stage, name) for name in TAGGERS}
+    models = {name: load_model(stage, name) for name in TAGGERS}
     jets, scores, images = _score_test_jets(stage, models)
     for each in _CLASSES[:3]:
         if jets.weight[jets.label == each].sum() <= 0:

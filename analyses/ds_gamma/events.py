@@ -1,129 +1,21 @@
-"""Reads the selected events back, with each one's process, split and weights."""
+"""The search's split of the selected events, and their jets' scores."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from enum import IntEnum
-from functools import cached_property
-from typing import Self
+from functools import partial
 
-import awkward as ak
 import numpy as np
 
-from ...processors.identity import Purpose, draw_group, split_position
-from ...processors.jagged import Vector, counts
-from ...stats.jackknife import GROUPS
+from ...processors.jagged import Vector
+from ...workflow import events as selected
 from ...workflow.datasets import Dataset
-from ...workflow.shards import Totals, shard_paths
+from ...workflow.events import SIMULATION, Events
 from ...workflow.stages import Run
 from .settings import Settings
-
-SIMULATION = "simulation"
-COLLISIONS = "collisions"
-
-
-class Part(IntEnum):
-    """The split of an event."""
-
-    TRAIN = 0
-    VALIDATION = 1
-    TEST = 2
-
-
-@dataclass(frozen=True)
-class Catalogue:
-    """What the shards' ``dataset`` numbers stand for, as arrays by that number."""
-
-    process: Vector
-    shares: Vector
-    """The fraction of the dataset in each :class:`Part`."""
-    mean_weight: Vector
-    """Over the generated events."""
-    mean_stored_weight: Vector
-    """Over the stored events, which is larger for a thinned skim."""
-    xsec_per_weight: Vector
-
-    @classmethod
-    def of(cls, stage: Run[Settings]) -> Self:
-        """Return the catalogue of a stage that comes after ``select``."""
-        saved = stage.load("select")
-        totals = [Totals(**saved[dataset.name]) for dataset in stage.datasets]
-        read = np.array([each.sum_weights for each in totals])
-        generated = [
-            each.sum_weights or own for each, own in zip(stage.datasets, read, strict=True)
-        ]
-        return cls(
-            process=np.array(["" if each.is_data else each.process for each in stage.datasets]),
-            shares=np.array([_shares(stage.settings, each) for each in stage.datasets]),
-            mean_weight=read / [each.events for each in totals],
-            mean_stored_weight=read / [max(each.entries, 1) for each in totals],
-            xsec_per_weight=np.array([each.xsec or 0 for each in stage.datasets]) / generated,
-        )
-
-
-@dataclass(frozen=True)
-class Events:
-    """A shard of simulated events. The properties are arrays with an item per event."""
-
-    rows: ak.Array
-    catalogue: Catalogue
-
-    @cached_property
-    def dataset(self) -> Vector:
-        """The number of the dataset."""
-        return self.column("dataset")
-
-    @cached_property
-    def part(self) -> Vector:
-        """The :class:`Part`."""
-        edges = self.catalogue.shares.cumsum(axis=1)[self.dataset, :-1]
-        return np.asarray(np.sum(split_position(self.column("identity"))[:, None] >= edges, axis=1))
-
-    @cached_property
-    def group(self) -> Vector:
-        """The jackknife group."""
-        return draw_group(self.column("identity"), GROUPS, Purpose.JACKKNIFE)
-
-    @cached_property
-    def unit_weight(self) -> Vector:
-        """The weight, scaled to a mean of one over the dataset's stored events."""
-        return np.asarray(self.column("weight") / self.catalogue.mean_stored_weight[self.dataset])
-
-    @cached_property
-    def generated_weight(self) -> Vector:
-        """The weight, scaled to a mean of one over the dataset's generated events."""
-        return np.asarray(self.column("weight") / self.catalogue.mean_weight[self.dataset])
-
-    @cached_property
-    def xsec(self) -> Vector:
-        """The cross-section that the event stands for when only its own part is summed."""
-        share = self.catalogue.shares[self.dataset, self.part]
-        return np.asarray(
-            self.column("weight") * self.catalogue.xsec_per_weight[self.dataset] / share
-        )
-
-    def column(self, *path: str) -> Vector:
-        """Return a field that has one number per event."""
-        return np.asarray(ak.to_numpy(self.rows[path]))
-
-    def of_process(self, *processes: str) -> Vector:
-        """Return which events belong to one of these processes."""
-        return np.asarray(np.isin(self.catalogue.process, processes)[self.dataset])
-
-    def owners(self, *path: str) -> Vector:
-        """Return the event of each item of a list field."""
-        return np.repeat(np.arange(len(self.rows)), counts(self.rows[path]))
-
-
-def shard_count(stage: Run[Settings], kind: str = SIMULATION) -> int:
-    """Return the number of shards of simulation or of collision data."""
-    return len(shard_paths(stage.inputs["select"] / kind))
 
 
 def read_shards(stage: Run[Settings], kind: str = SIMULATION) -> Iterator[Events]:
     """Yield the shards of simulation or of collision data, one at a time."""
-    catalogue = Catalogue.of(stage)
-    for path in shard_paths(stage.inputs["select"] / kind):
-        yield Events(ak.from_parquet(path), catalogue)
+    return selected.read_shards(stage, partial(_shares, stage.settings), kind)
 
 
 def read_scored_shards(
@@ -141,8 +33,6 @@ def scores_name(kind: str, index: int) -> str:
 
 def _shares(settings: Settings, dataset: Dataset) -> tuple[float, float, float]:
     split = settings.split
-    if dataset.holdout or dataset.is_data:
-        return 0, 0, 1
     if dataset.process in settings.processes.tagger:
         return 1 - split.validation - split.test, split.validation, split.test
     return 0, split.background_validation, 1 - split.background_validation

@@ -7,15 +7,13 @@ import awkward as ak
 import numpy as np
 
 from ...models.examples import Inputs
-from ...models.model import Model
 from ...models.specs import Kind, ModelSpec
 from ...processors.images import IMAGE_SHAPE
 from ...processors.jagged import Vector, flat, offsets
 from ...processors.observables import OBSERVABLES
 from ...processors.truth import GLUON
-from ...workflow.stages import PUBLIC, Run
-from .events import Events
-from .settings import Processes, Settings
+from ...workflow.events import Events
+from .settings import Processes
 
 DS_MESON = 431
 _HEAVIEST_QUARK = 5
@@ -58,12 +56,6 @@ TAGGERS = {
     "dnn": Tagger("dnn", "mixed"),
 }
 LIMIT_TAGGER = "combined"
-MODELS = "models"
-
-
-def load_tagger(stage: Run[Settings], name: str) -> Model:
-    """Return a trained tagger, for a stage that comes after ``train``."""
-    return Model.load(stage.inputs["train"] / PUBLIC / MODELS, name)
 
 
 def classify(events: Events, processes: Processes) -> Vector:

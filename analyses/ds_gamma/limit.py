@@ -9,12 +9,13 @@ from ...stats.errors import StatsError
 from ...stats.jackknife import total
 from ...stats.limits import upper_limit, with_scan
 from ...stats.toys import Toys
+from ...workflow.events import COLLISIONS, SIMULATION, shard_count
 from ...workflow.limit_results import describe
 from ...workflow.progress import track
 from ...workflow.stages import Run
 from .checks import check_weighting
 from .counting import UNIT, choose_cut, paper_like_cut
-from .events import COLLISIONS, SIMULATION, read_scored_shards, shard_count
+from .events import read_scored_shards
 from .measurement import SIDEBANDS, Measurement
 from .settings import Settings
 from .tallies import (

@@ -1,6 +1,5 @@
 """Stage 6: results.json, the histograms, the figures and the page."""
 
-import json
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,11 +11,11 @@ from ...stats.likelihood import Likelihood
 from ...workflow import fit_figures
 from ...workflow.figures import Drawing, write_figures
 from ...workflow.fit_report import report_fit
-from ...workflow.page import Page, render
-from ...workflow.run_folder import REPORT, RESULTS, SUMMARY
+from ...workflow.page import Page
+from ...workflow.report import dataset_results, write_report
 from ...workflow.stages import Run
+from ...workflow.trained import load_model
 from . import limit_figures, sections, tagger_figures
-from .jets import load_tagger
 from .settings import Settings
 
 
@@ -38,18 +37,11 @@ def run(stage: Run[Settings]) -> None:
         likelihood = Likelihood(limit["workspace"])
         fit, results["fit"] = report_fit(stage.pool, likelihood, stage.public / "figures", data)
         body = [sections.limit(stage.settings, results, pictures), *body, fit]
-    texts = {
-        RESULTS: json.dumps(results, indent=1),
-        SUMMARY: "\n".join(summary),
-        REPORT: render(Page("W → Ds γ", summary, body)),
-    }
-    for name, text in texts.items():
-        (stage.public / name).write_text(text, encoding="utf-8")
+    write_report(stage, Page("W → Ds γ", summary, body), results)
     _write_histograms(stage.public / "histograms.root", evaluation, limit)
 
 
 def _results(stage: Run[Settings], evaluation: Any, limit: Any) -> dict[str, Any]:
-    totals = stage.load("select")
     taggers = {
         name: {
             key + suffix: estimate[field]
@@ -72,10 +64,7 @@ def _results(stage: Run[Settings], evaluation: Any, limit: Any) -> dict[str, Any
     else:
         outcome = {"counting": None, "unavailable": limit["unavailable"]}
     return {
-        "datasets": {
-            each.name: {"process": each.process, "xsec": each.xsec, **totals[each.name]}
-            for each in stage.datasets
-        },
+        "datasets": dataset_results(stage),
         "test_jets": evaluation["test_jets"],
         "taggers": taggers,
         "importance": evaluation["importance"],
@@ -85,7 +74,7 @@ def _results(stage: Run[Settings], evaluation: Any, limit: Any) -> dict[str, Any
 
 
 def _drawings(stage: Run[Settings], evaluation: Any, limit: Any) -> dict[str, Drawing]:
-    models = {name: load_tagger(stage, name) for name in tagger_figures.TAGGER_NAMES}
+    models = {name: load_model(stage, name) for name in tagger_figures.TAGGER_NAMES}
     losses = {name: (model.train_loss, model.validation_loss) for name, model in models.items()}
     drawings: dict[str, Drawing] = {
         "inputs": partial(tagger_figures.inputs, evaluation["inputs"]),

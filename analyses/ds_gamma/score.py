@@ -10,10 +10,12 @@ from ...models.model import Model
 from ...models.specs import Device
 from ...processors.jagged import Vector
 from ...processors.tasks import as_finished
+from ...workflow.events import COLLISIONS, SIMULATION, Part, shard_count
 from ...workflow.progress import track
 from ...workflow.stages import Run
-from .events import COLLISIONS, SIMULATION, Part, read_shards, scores_name, shard_count
-from .jets import LIMIT_TAGGER, load_tagger, model_inputs
+from ...workflow.trained import load_model
+from .events import read_shards, scores_name
+from .jets import LIMIT_TAGGER, model_inputs
 from .settings import Settings
 
 _Task = tuple[str, Vector, Inputs]
@@ -21,7 +23,7 @@ _Task = tuple[str, Vector, Inputs]
 
 def run(stage: Run[Settings]) -> None:
     """Write a score for each jet of each shard; jets of training events get NaN."""
-    score = functools.partial(_score, load_tagger(stage, LIMIT_TAGGER), stage.settings.device)
+    score = functools.partial(_score, load_model(stage, LIMIT_TAGGER), stage.settings.device)
     results = as_finished(stage.pool.executor, score, _tasks(stage), stage.pool.in_flight)
     with track("scoring", shard_count(stage) + shard_count(stage, COLLISIONS)) as advance:
         for (name, _, _), scores in results:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ...workflow.limit_results import METHODS
 from ...workflow.page import Picture, Section
+from ...workflow.report import dataset_table
 from ...workflow.wording import scientific, with_error
 from . import paper, tables
 from .settings import Settings
@@ -106,7 +107,7 @@ def selection(settings: Settings, results: Results) -> Section:
         f"within {settings.limit.half_window:g} GeV of {settings.limit.mass:g} GeV. Simulated "
         "counts come from test events, scaled up by the split."
     )
-    return Section("Selection", [paragraph], [tables.cutflow(results), tables.datasets(results)])
+    return Section("Selection", [paragraph], [tables.cutflow(results), dataset_table(results)])
 
 
 def _about_data(found: Results) -> Iterator[str]:

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from ...models.specs import Training
+from ...models.specs import ImageTraining
 from ...processors.cuts import JetCuts, PhotonCuts, Section
 from ...workflow.settings import SearchSettings
 
@@ -95,5 +95,5 @@ class Settings(SearchSettings):
     photon: PhotonCuts = PhotonCuts()
     processes: Processes = Processes()
     split: Split = Split()
-    training: Training = Training()
+    training: ImageTraining = ImageTraining()
     limit: Limit = Limit()

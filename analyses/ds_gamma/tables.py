@@ -4,12 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...workflow.page import Table
-from ...workflow.wording import scientific, with_error
+from ...workflow.wording import ABSENT, scientific, with_error
 from . import paper
 from .tagger_figures import TAGGER_NAMES
 
 Results = Mapping[str, Any]
-_ABSENT = "–"
 _TABLE_3 = (
     ("bdt", "auc", "XGBoost", "mixed", "mixed"),
     ("dnn", "auc", "DNN", "mixed", "mixed"),
@@ -62,7 +61,7 @@ def limits(results: Results) -> Table:
     """Return our yields and limits at two cuts beside the paper's."""
     points = [results["limit"]["chosen"], results["limit"]["paper_cut"]]
 
-    def row(title: str, cells: Sequence[str], published: str = _ABSENT) -> list[str]:
+    def row(title: str, cells: Sequence[str], published: str = ABSENT) -> list[str]:
         return [title, *cells, published]
 
     def measured(key: str, *, percent: bool = False) -> list[str]:
@@ -126,8 +125,8 @@ def checks(results: Results) -> Table:
         if entries := check.get("entries"):
             comparison = f"{entries['seen']} seen, {entries['expected']:.2g} expected"
         else:
-            comparison = with_error(*check["ratio"]) if check["ratio"][0] else _ABSENT
-        verdict = {True: "yes", False: "NO", None: _ABSENT}[check["agrees"]]
+            comparison = with_error(*check["ratio"]) if check["ratio"][0] else ABSENT
+        verdict = {True: "yes", False: "NO", None: ABSENT}[check["agrees"]]
         rows.append(
             [
                 check["title"],
@@ -156,27 +155,10 @@ def cutflow(results: Results) -> Table:
     return Table(caption, ["Process", *flow["steps"]], rows)
 
 
-def datasets(results: Results) -> Table:
-    """Return the size and normalisation of each dataset."""
-    rows = [
-        [
-            name,
-            each["process"],
-            f"{each['events']:,}",
-            f"{each['entries']:,}",
-            f"{each['sum_weights']:,.6g}",
-            scientific(each["xsec"], digits=4) if each["xsec"] else _ABSENT,
-        ]
-        for name, each in results["datasets"].items()
-    ]
-    header = ["Dataset", "Process", "Events", "Stored", "Sum of weights", "Cross-section [pb]"]
-    return Table("Only the cross-sections of the limit's backgrounds are used", header, rows)
-
-
 def _events(value: float, error: float) -> str:
     return with_error(value, error) if value else "no event"
 
 
 def _published(tagger: str, key: str, form: str) -> str:
     value = paper.TAGGERS.get(tagger, {}).get(key)
-    return _ABSENT if value is None else format(value, form)
+    return ABSENT if value is None else format(value, form)

@@ -16,7 +16,7 @@ from ...processors.jagged import Vector, counts, flat, offsets
 from ...processors.photon_jet import pair_mass
 from ...processors.truth import Origin
 from ...stats.jackknife import GROUPS, at_or_above, tally
-from .events import Events, Part
+from ...workflow.events import Events, Part
 from .jets import JetClass, classify
 from .settings import Settings
 

@@ -1,7 +1,6 @@
 """Stage 2: train the paper's networks and the XGBoost baseline."""
 
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +8,11 @@ import numpy as np
 from ...models.errors import TrainingError
 from ...models.examples import Examples, Shards
 from ...models.specs import Job
-from ...models.training import train
-from ...processors.tasks import as_finished
-from ...workflow.progress import track
+from ...workflow.events import Part
 from ...workflow.stages import Run
-from .events import Part, read_shards
-from .jets import MODELS, TAGGERS, TRAINING_BACKGROUNDS, JetClass, classify, model_inputs
+from ...workflow.trained import Course, train_all
+from .events import read_shards
+from .jets import TAGGERS, TRAINING_BACKGROUNDS, JetClass, classify, model_inputs
 from .settings import Settings
 
 _COST = {"bdt": 0.1, "dnn": 0.1, "cnn": 1, "combined": 1}
@@ -26,25 +24,15 @@ def run(stage: Run[Settings]) -> None:
     scratch = stage.folder / "scratch"
     shards = _write_examples(stage, scratch)
     settings = stage.settings
-
-    with (
-        ThreadPoolExecutor(stage.pool.workers) as drivers,
-        track("training", sum(_COST[tagger.kind] for tagger in TAGGERS.values())) as advance,
-        stage.pool.stoppable() as executor,
-    ):
-
-        def train_one(name: str) -> None:
-            tagger = TAGGERS[name]
-            model = train(
-                Job(tagger.spec, settings.training, settings.seed, settings.device),
-                shards[tagger.against],
-                executor,
-                checkpoint=scratch / f"{name}.checkpoint",
-                advance=lambda fraction: advance(fraction * _COST[tagger.kind]),
-            )
-            model.save(stage.public / MODELS, name)
-
-        list(as_finished(drivers, train_one, TAGGERS, stage.pool.workers))
+    courses = {
+        name: Course(
+            Job(tagger.spec, settings.training, settings.seed, settings.device),
+            shards[tagger.against],
+            _COST[tagger.kind],
+        )
+        for name, tagger in TAGGERS.items()
+    }
+    train_all(stage, courses, scratch)
     shutil.rmtree(scratch)
 
 

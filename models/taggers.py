@@ -1,0 +1,91 @@
+"""The DNN, the CNN and the combined network of the W -> Ds gamma paper's Table 2."""
+
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from .base import Network
+from .examples import Inputs, Vector
+from .scaling import FeatureScaling, ImageScaling
+from .specs import ModelSpec
+
+_LAST_FILTERS = 8
+
+
+class Tagger(Network):
+    """Joins the outputs of a branch for each input into one logit."""
+
+    def __init__(self, spec: ModelSpec, branches: dict[str, nn.Module], head: nn.Module) -> None:
+        super().__init__(spec)
+        self.branches = nn.ModuleDict(branches)
+        self.head = head
+        if "images" in branches:
+            self.cpu_rows = 64  # More feature maps fall out of the CPU's cache.
+
+    def forward(self, **inputs: Tensor) -> Tensor:
+        """Return the logits of raw ``features``, ``images`` or both."""
+        joined = torch.cat([branch(inputs[name]) for name, branch in self.branches.items()], dim=1)
+        logits: Tensor = self.head(joined).squeeze(1)
+        return logits
+
+    def adapt(self, features: Tensor, target: Tensor) -> None:  # noqa: ARG002
+        """Scale the features."""
+        for module in self.modules():
+            if isinstance(module, FeatureScaling):
+                module.fit(features)
+
+    def loss(self, outputs: Tensor, target: Tensor) -> Tensor:
+        """Return the cross-entropy."""
+        return binary_cross_entropy_with_logits(outputs, target, reduction="none")
+
+    def batch(
+        self, inputs: Inputs, rows: Vector, augment: np.random.Generator | None
+    ) -> dict[str, Vector]:
+        """Return the inputs of each branch; augmenting mirrors the images at random."""
+        batch = super().batch(inputs, rows, augment) if "features" in self.branches else {}
+        if "images" in self.branches:
+            mirrored = tuple(axis for axis in (1, 2) if augment and augment.random() < 0.5)
+            batch["images"] = np.flip(inputs.images(rows, self.spec.image_shape), mirrored).copy()
+        return batch
+
+
+def build_tagger(spec: ModelSpec) -> Tagger:
+    """Return the network of a spec, with arbitrary weights."""
+    rows, columns, channels = spec.image_shape
+    maps = _LAST_FILTERS * (rows // 2) * (columns // 2)
+    features = len(spec.features)
+    match spec.kind:
+        case "dnn":
+            return Tagger(spec, {"features": _dense(features, 35, 20, 12)}, nn.Linear(12, 1))
+        case "cnn":
+            return Tagger(spec, {"images": _convolutions(channels)}, _relu_head(maps, 10))
+        case "combined":
+            branches = {"features": _dense(features, 33, 20, 14), "images": _convolutions(channels)}
+            return Tagger(spec, branches, _relu_head(14 + maps, 8))
+    raise ValueError(f"{spec.kind!r} is not a tagger.")
+
+
+def _dense(*widths: int) -> nn.Module:
+    layers = [each for sizes in pairwise(widths) for each in (nn.Linear(*sizes), nn.Tanh())]
+    return nn.Sequential(FeatureScaling(widths[0]), *layers)
+
+
+def _convolutions(channels: int) -> nn.Module:
+    return nn.Sequential(
+        ImageScaling(),
+        nn.Conv2d(channels, 30, 3, padding=1),
+        nn.MaxPool2d(2),  # tanh is monotonic, so pooling first gives the same for less work.
+        nn.Tanh(),
+        nn.Conv2d(30, 8, 3, padding=1),
+        nn.Tanh(),
+        nn.Conv2d(8, _LAST_FILTERS, 5, padding=2),
+        nn.Tanh(),
+        nn.Flatten(),
+    )
+
+
+def _relu_head(inputs: int, hidden: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, 1))
