@@ -12,7 +12,7 @@ import awkward as ak
 import numpy as np
 import uproot
 
-from . import skim
+from . import delphes, skim
 from .base import RecordProcessor
 from .errors import InputError
 from .paths import fingerprint
@@ -55,7 +55,7 @@ def inspect(path: str, parts: Collection[str] | None, tree: str | None = None) -
         present = set(found.keys(full_paths=False))
         is_skim = recognise(present) is skim
         if parts is None:
-            needed = ["event"] if is_skim else ["event", "jets"]
+            needed = ["event", "jets"] if recognise(present) is delphes else ["event"]
             parts = dict.fromkeys([*needed, *available_parts(present)])
         branches = tuple(branches_to_read(present, parts))
         header = read_skim_header(path) if is_skim else None

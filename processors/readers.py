@@ -6,6 +6,7 @@ from typing import Protocol
 import awkward as ak
 
 from . import delphes, skim
+from .bes3 import dst
 from .errors import InputError
 from .lazy import is_lazy, partitionwise
 from .records import PARTS, Columns, column_names, to_records
@@ -17,7 +18,7 @@ class Reader(Protocol):
     TREE: str
 
     def required_branches(self, part: str) -> list[str]:
-        """Return the branches without which this part cannot be read."""
+        """Return the branches without which this part cannot be read; none if it never can."""
 
     def optional_branches(self, part: str) -> list[str]:
         """Return the branches that this part reads if the file has them and needs them."""
@@ -26,18 +27,26 @@ class Reader(Protocol):
         """Return the columns of these parts."""
 
 
-READERS: tuple[Reader, ...] = (delphes, skim)
+READERS: tuple[Reader, ...] = (delphes, skim, dst)
+_REMEDY = "Write the collection with the TreeWriter of the Delphes card."
+_REMEDIES = {
+    **dict.fromkeys(("beam", "tracks", "showers"), "This needs a BESIII DST or a skim of one."),
+    "decays": 'If these are collision data, set "isMC": false in the dataset\'s metadata.',
+}
 
 
 def recognise(branches: Container[str]) -> Reader:
     """Return the reader for a tree with these branches."""
+    if dst.LINKS in branches:
+        return dst
     return skim if any(name in branches for name in column_names(PARTS)) else delphes
 
 
 def available_parts(branches: Container[str]) -> list[str]:
     """Return the parts that a tree with these branches can supply."""
     required = recognise(branches).required_branches
-    return [part for part in PARTS if all(name in branches for name in required(part))]
+    known = filter(required, PARTS)
+    return [part for part in known if all(name in branches for name in required(part))]
 
 
 def branches_to_read(branches: Container[str], parts: Iterable[str]) -> list[str]:
@@ -45,10 +54,15 @@ def branches_to_read(branches: Container[str], parts: Iterable[str]) -> list[str
     reader = recognise(branches)
     used: list[str] = []
     for part in parts:
+        if not reader.required_branches(part):
+            raise InputError(
+                f"A tree like this {reader.TREE!r} has no {part!r}: the file is of an experiment "
+                "that this command does not suit."
+            )
         if missing := [name for name in reader.required_branches(part) if name not in branches]:
             raise InputError(
                 f"The tree has no branch {', '.join(missing)}, which is needed to read its "
-                f"{part!r}. Write the collection with the TreeWriter of the Delphes card."
+                f"{part!r}. {_REMEDIES.get(part, _REMEDY)}"
             )
         used += reader.required_branches(part)
         used += [name for name in reader.optional_branches(part) if name in branches]
