@@ -29,3 +29,18 @@ class PhotonCuts(Section):
     """GeV."""
     max_eta: float = Field(default=2.5, gt=0)
     """The largest absolute pseudorapidity."""
+
+
+class TauCuts(Section):
+    """The hadronic taus and the missing transverse momentum."""
+
+    min_pt: float = Field(default=80.0, gt=0)
+    """Of the visible tau, GeV."""
+    max_eta: float = Field(default=2.3, gt=0)
+    """The largest absolute pseudorapidity."""
+    min_met: float = Field(default=120.0, gt=0)
+    """GeV."""
+    lepton_veto_pt: float = Field(default=20.0, ge=0)
+    """An isolated electron or muon above this rejects the event, GeV."""
+    energy_scale: float = Field(default=0.03, ge=0, lt=0.5)
+    """The relative uncertainty of the taus' momenta."""

@@ -36,14 +36,14 @@ def counting_workspace(
             f"The signal region expects {signal:.3g} signal and {background:.3g} background "
             "events; both must be positive. Loosen the selection or simulate more events."
         )
-    on_signal = [_modifier(poi, "normfactor"), *_normsys("signal_norm", signal_uncertainty)]
-    on_background = _normsys("background_norm", background_uncertainty)
+    on_signal = [modifier(poi, "normfactor"), *normsys("signal_norm", signal_uncertainty)]
+    on_background = normsys("background_norm", background_uncertainty)
     if background_error:
-        on_background.append(_modifier("simulation", "staterror", [background_error]))
+        on_background.append(modifier("simulation", "staterror", [background_error]))
     regions = {"window": (signal, background, background if observed is None else observed)}
     modifiers, parameters = {"window": on_background}, []
     if sidebands:
-        scale = _modifier("background_scale", "normfactor")
+        scale = modifier("background_scale", "normfactor")
         regions["sidebands"] = (sidebands.signal, sidebands.background, sidebands.observed)
         modifiers = {"window": [*on_background, scale], "sidebands": [scale]}
         parameters.append({"name": scale["name"], "bounds": [[0, 100]]})
@@ -65,9 +65,11 @@ def counting_workspace(
     }
 
 
-def _modifier(name: str, kind: str, data: Any = None) -> dict[str, Any]:
+def modifier(name: str, kind: str, data: Any = None) -> dict[str, Any]:
+    """Return a sample's modifier."""
     return {"name": name, "type": kind, "data": data}
 
 
-def _normsys(name: str, size: float) -> list[dict[str, Any]]:
-    return [_modifier(name, "normsys", {"hi": 1 + size, "lo": 1 - size})] if size else []
+def normsys(name: str, size: float) -> list[dict[str, Any]]:
+    """Return the modifier for a relative uncertainty, or none if that is zero."""
+    return [modifier(name, "normsys", {"hi": 1 + size, "lo": 1 - size})] if size else []

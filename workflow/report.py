@@ -25,7 +25,12 @@ def dataset_results(stage: Run[Any]) -> dict[str, Any]:
     """Return the ``datasets`` of results.json, for a stage that comes after ``select``."""
     totals = stage.load("select")
     return {
-        each.name: {"process": each.process, "xsec": each.xsec, **totals[each.name]}
+        each.name: {
+            "process": each.process,
+            "is_data": each.is_data,
+            "xsec": each.xsec,
+            **totals[each.name],
+        }
         for each in stage.datasets
     }
 

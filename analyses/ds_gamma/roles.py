@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from ...processors.errors import InputError, suggest
+from ...processors.errors import InputError
 from ...workflow.datasets import Dataset
+from ...workflow.roles import check_processes, check_unblinding
 from .settings import Settings
 
 _SAME_PHASE_SPACE = 1.5
@@ -13,22 +14,9 @@ _SAME_PHASE_SPACE = 1.5
 def check_datasets(settings: Settings, datasets: Sequence[Dataset]) -> None:
     """Raise for an unknown process, a background without a cross-section, or a missing class."""
     processes = settings.processes
-    known = (*processes.tagger, *processes.backgrounds)
+    check_processes(datasets, (*processes.tagger, *processes.backgrounds), processes.backgrounds)
+    check_unblinding(settings, settings.limit, datasets)
     simulated = [dataset for dataset in datasets if not dataset.is_data]
-    for dataset in simulated:
-        if dataset.process not in known:
-            raise InputError(
-                f"Dataset {dataset.name!r} has the unknown process {dataset.process!r}. "
-                f"{suggest(dataset.process, known)} Set 'process' in its metadata, or give the "
-                "process a part under [processes] in the config."
-            )
-        if dataset.process in processes.backgrounds and dataset.xsec is None:
-            raise InputError(f"Dataset {dataset.name!r} needs 'xsec', in pb, in its metadata.")
-    has_data = len(simulated) < len(datasets)
-    if settings.unblind and not has_data:
-        raise InputError('--unblind needs a dataset of collision data, with "isMC": false.')
-    if settings.unblind and "luminosity" not in settings.limit.model_fields_set:
-        raise InputError("To unblind, set limit.luminosity in the config to the data's, in pb^-1.")
     for process in (processes.quarks, processes.gluons):
         xsecs = [each.xsec for each in simulated if each.process == process and each.xsec]
         if xsecs and max(xsecs) > _SAME_PHASE_SPACE * min(xsecs):

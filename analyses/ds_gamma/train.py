@@ -56,7 +56,7 @@ def _write_examples(stage: Run[Settings], folder: Path) -> dict[str, Shards]:
             written.append(folder / f"{against}-{part.name.lower()}-{index}.safetensors")
             examples.save(written[-1])
     shards = {
-        against: Shards(*(tuple(paths[against, part]) for part in parts))
+        against: Shards(tuple(paths[against, Part.TRAIN]), tuple(paths[against, Part.VALIDATION]))
         for against in TRAINING_BACKGROUNDS
     }
     for against, each in reversed(shards.items()):

@@ -1,5 +1,6 @@
 """The simulated samples of both searches, which share their backgrounds."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 from ...simulation.recipes import Collider, Sample
@@ -12,11 +13,13 @@ LEAST_MASS = 300
 """The resonances and the continuum start here, so a signal's cross-section refers to above it."""
 CONTINUUM = (LEAST_MASS, 10_000)
 
+_Settings = tuple[str, ...]
 _HADRONIC_TAU = 0.6479
 _ON_SHELL = 200
 """Below this mass a W or Z passes the cuts only if it recoils against a jet."""
 _BOSON_EDGES = (_ON_SHELL, 400, 700, 1100, 1600, 2300, 3200, 4500, -1)
 _DIJET_EVENTS = {300: 4000, 1000: 8000, 1500: 12_000, 2200: 12_000, 3200: 8000, 4500: 4000}
+_BOSON_JET_EVENTS = {200: 3000, 1000: 4000, 1600: 5000, 2400: 4000, 3600: 3000}
 _HEAVY = {
     "zprime": (32, 2, ("NewGaugeBoson:ffbar2gmZZprime = on", "Zprime:gmZmode = 3")),
     "wprime": (34, 1, ("NewGaugeBoson:ffbar2Wprime = on",)),
@@ -26,7 +29,7 @@ _W_JET = ("WeakBosonAndParton:qqbar2Wg = on", "WeakBosonAndParton:qg2Wq = on")
 
 
 def _to_taus(
-    name: str, process: str, events: int, settings: tuple[str, ...], boson: int, taus: int
+    name: str, process: str, events: int, settings: _Settings, boson: int, taus: int
 ) -> Sample:
     return Sample(
         name=name,
@@ -59,7 +62,7 @@ def _window(low: int, high: int) -> tuple[str, str]:
     return f"PhaseSpace:mHatMin = {low}", f"PhaseSpace:mHatMax = {high}"
 
 
-def _hard_jets(least_pt: int) -> tuple[str, ...]:
+def _hard_jets(least_pt: int) -> _Settings:
     """Oversample high pT, for which the events' weights make up."""
     return (
         f"PhaseSpace:pTHatMin = {least_pt}",
@@ -69,31 +72,26 @@ def _hard_jets(least_pt: int) -> tuple[str, ...]:
     )
 
 
+def _pair_slices(
+    events_from: dict[int, int], least_pt: int
+) -> Iterator[tuple[int, int, _Settings]]:
+    """Slice a 2 -> 2 process in mass, which soft jets reach too if they lie far apart in eta."""
+    for low, high in pairwise([*events_from, -1]):
+        # Both lie in the tau acceptance only if their pT exceeds a tenth of their mass.
+        yield low, events_from[low], (*_window(low, high), *_hard_jets(max(least_pt, low // 12)))
+
+
 def _standard_boson(
-    process: str, boson: int, taus: int, alone: str, with_jet: tuple[str, ...]
-) -> list[Sample]:
-    on_shell = (*with_jet, *_hard_jets(100), f"{boson}:mMin = 50", f"{boson}:mMax = {_ON_SHELL}")
-    return [
-        _to_taus(f"{process}_jet", process, 5000, on_shell, boson, taus),
-        *(
-            _to_taus(f"{process}_m{low}", process, 4000, (alone, *_window(low, high)), boson, taus)
-            for low, high in pairwise(_BOSON_EDGES)
-        ),
-    ]
-
-
-def _dijets() -> list[Sample]:
-    """Slice in mass, since soft jets far apart in eta reach high masses too."""
-    return [
-        Sample(
-            name=f"qcd_m{low}",
-            events=_DIJET_EVENTS[low],
-            # Both jets lie in the tau acceptance only if their pT exceeds a tenth of their mass.
-            hard_process=("HardQCD:all = on", *_window(low, high), *_hard_jets(max(80, low // 12))),
-            metadata={"process": "qcd"},
+    process: str, boson: int, taus: int, alone: str, with_jet: _Settings
+) -> Iterator[Sample]:
+    on_shell = (*with_jet, f"{boson}:mMin = 50", f"{boson}:mMax = {_ON_SHELL}")
+    for low, events, window in _pair_slices(_BOSON_JET_EVENTS, 100):
+        name = f"{process}_jet_m{low}"
+        yield _to_taus(name, process, events // taus, (*on_shell, *window), boson, taus)
+    for low, high in pairwise(_BOSON_EDGES):
+        yield _to_taus(
+            f"{process}_m{low}", process, 4000, (alone, *_window(low, high)), boson, taus
         )
-        for low, high in pairwise([*_DIJET_EVENTS, -1])
-    ]
 
 
 _BACKGROUNDS = [
@@ -106,9 +104,22 @@ _BACKGROUNDS = [
         decays=("23:onMode = off", "23:onIfAny = 12 14 16"),
         metadata={"process": "z_nunu"},
     ),
-    *_dijets(),
+    *(
+        Sample(
+            name=f"qcd_m{low}",
+            events=events,
+            hard_process=("HardQCD:all = on", *window),
+            metadata={"process": "qcd"},
+        )
+        for low, events, window in _pair_slices(_DIJET_EVENTS, 80)
+    ),
 ]
 SAMPLES = {
     "zprime": [*_signals("zprime", 70_000), *_BACKGROUNDS],
     "wprime": [*_signals("wprime", 40_000), *_BACKGROUNDS],
 }
+
+
+def scaled(samples: list[Sample], factor: float) -> list[Sample]:
+    """Return the samples with this many times the events."""
+    return [each.model_copy(update={"events": round(each.events * factor)}) for each in samples]

@@ -1,0 +1,134 @@
+"""Stage 6: a binned fit for each estimator and pole, and the masses that it excludes."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ...processors.tasks import as_finished, write_atomically
+from ...stats import hepdata
+from ...stats.binned import binned_workspace, populated_bins
+from ...stats.errors import StatsError
+from ...stats.limits import upper_limit, with_scan
+from ...stats.results import UpperLimit
+from ...stats.toys import Toys
+from ...workflow.limit_results import describe
+from ...workflow.progress import track
+from ...workflow.stages import Run
+from .estimators import FEATURED, estimator_names
+from .roles import pole_name
+from .settings import Limit, Settings
+from .spectra import FB_PER_PB, Spectra, mass_edges
+
+_POI = "xsec_fb"
+_Workspace = dict[str, Any]
+
+
+def run(stage: Run[Settings]) -> None:
+    """Save the spectra, the yields and the limits in pb, and write the workspaces."""
+    settings, spectra = stage.settings, Spectra.of(stage)
+    names = estimator_names(settings.legs)
+    found: dict[str, Any] = {
+        name: {"limits": {}, "spectrum": spectra.describe(name)} for name in names
+    }
+    workspaces: dict[tuple[str, str], _Workspace] = {}
+    for name in names:
+        try:
+            found[name]["edges"], by_pole = _workspaces(spectra, name)
+            workspaces |= {(name, pole): workspace for pole, workspace in by_pole.items()}
+        except StatsError as error:
+            found[name]["unavailable"] = str(error)
+
+    task = partial(_set_limit, settings.limit, settings.seed)
+    limits = as_finished(stage.pool.executor, task, workspaces.items(), stage.pool.in_flight)
+    with track("setting limits", len(workspaces)) as advance:
+        for ((name, pole), workspace), limit in limits:
+            found[name]["limits"][pole] = _publish(stage, name, pole, workspace, limit)
+            advance(1)
+    for each in found.values():
+        each["limits"] = dict(sorted(each["limits"].items(), key=lambda item: float(item[0])))
+        each["reach"] = _reaches(spectra, each["limits"])
+    edges = mass_edges(settings.limit)[0].tolist()
+    stage.save({"estimators": found, "edges": edges, "yields": spectra.yields()})
+
+
+def mass_reach(
+    poles: Sequence[float], limits: Sequence[float], theory: Sequence[float]
+) -> dict[str, Any]:
+    """Return the mass at which the limit first exceeds the theory, or a bound on that mass.
+
+    >>> mass_reach([3000, 4000], [1.0, 1.0], [10.0, 0.1])
+    {'mass': 3500.0, 'relation': '='}
+    """
+    points = list(zip(poles, np.log(np.divide(limits, theory)).tolist(), strict=True))
+    if points[0][1] > 0:
+        return {"mass": poles[0], "relation": "<"}
+    for (low, excluded), (high, allowed) in pairwise(points):
+        if allowed > 0:
+            crossing = low + (high - low) * excluded / (excluded - allowed)
+            return {"mass": round(crossing, 1), "relation": "="}
+    return {"mass": poles[-1], "relation": ">"}
+
+
+def _workspaces(spectra: Spectra, estimator: str) -> tuple[list[float], dict[str, _Workspace]]:
+    """Return the bins' lower edges, which depend on the background alone, and the workspaces."""
+    backgrounds, observed = spectra.backgrounds(estimator), spectra.observed(estimator)
+    starts = populated_bins(list(backgrounds.values()))
+    merged = {name: each.merged(starts) for name, each in backgrounds.items()}
+    data = None if observed is None else np.add.reduceat(observed, starts)
+    edges, first = mass_edges(spectra.settings.limit)
+    return edges[first:][starts].tolist(), {
+        pole_name(pole): binned_workspace(
+            spectra.signal(estimator, index).merged(starts), merged, data, _POI
+        )
+        for index, pole in enumerate(spectra.poles)
+    }
+
+
+def _set_limit(limit: Limit, seed: int, item: tuple[tuple[str, str], _Workspace]) -> UpperLimit:
+    (estimator, pole), workspace = item
+    try:
+        found = upper_limit(workspace, method=limit.method, toys=Toys(limit.toys, seed))
+        return with_scan(found, workspace)
+    except StatsError as error:
+        raise StatsError(f"The fit of {estimator} at {pole} GeV: {error}") from None
+
+
+def _publish(
+    stage: Run[Settings], estimator: str, pole: str, workspace: _Workspace, limit: UpperLimit
+) -> dict[str, Any]:
+    observed, unit = stage.settings.unblind, 1 / FB_PER_PB
+    write_atomically(
+        stage.public / workspace_name(estimator, pole), json.dumps(workspace, indent=1)
+    )
+    if estimator == FEATURED:
+        quantity = f"cross-section x branching fraction at {pole} GeV [pb]"
+        files = hepdata.submission(
+            limit, workspace, quantity=quantity, unit=unit, observed=observed
+        )
+        for name, text in files.items():
+            write_atomically(stage.public / "hepdata" / pole / name, text)
+    return describe(limit, unit=unit, observed=observed)
+
+
+def workspace_name(estimator: str, pole: str) -> str:
+    """Return the place of a workspace in the run folder."""
+    return f"workspaces/{estimator}-{pole}.json"
+
+
+def _reaches(spectra: Spectra, limits: Mapping[str, Any]) -> dict[str, Any]:
+    curves = {
+        "expected": [each["expected"][2] for each in limits.values()],
+        "observed": [each["observed"] for each in limits.values()],
+    }
+    theory = spectra.xsecs[: len(spectra.poles)].tolist()
+    return {
+        kind: mass_reach(spectra.poles, curve, theory)
+        if curve and all(value and math.isfinite(value) for value in curve)
+        else None
+        for kind, curve in curves.items()
+    }

@@ -1,0 +1,134 @@
+"""Stage 7: results.json, the histograms, the figures and the page."""
+
+import dataclasses
+import json
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import uproot
+
+from ...stats.likelihood import Likelihood
+from ...workflow import fit_figures
+from ...workflow.figures import Drawing, write_figures
+from ...workflow.fit_report import report_fit
+from ...workflow.page import Page, Section
+from ...workflow.report import dataset_results, write_report
+from ...workflow.stages import PUBLIC, Run
+from ...workflow.trained import load_model
+from . import figures, per_mass_report, sections
+from .estimators import CLASSICAL, FEATURED, REGRESSORS
+from .labels import ESTIMATORS, TITLES, tev
+from .limit import workspace_name
+from .settings import Settings
+
+
+def run(stage: Run[Settings]) -> None:
+    """Write everything that a reader looks at."""
+    settings, evaluation, limit = stage.settings, stage.load("evaluate"), stage.load("limit")
+    results = _results(stage, evaluation, limit)
+    drawings = _drawings(stage, evaluation, limit)
+    if "per-mass" in stage.inputs:
+        results["per_mass"] = stage.load("per-mass")
+        drawings |= per_mass_report.drawings(results["per_mass"])
+    pictures = write_figures(stage.pool, drawings, stage.public / "figures")
+    body = [
+        sections.limit(settings, results, pictures),
+        sections.estimators(settings, results, pictures),
+    ]
+    if "svfit" in results:
+        body.append(sections.svfit(results, pictures))
+    if "per_mass" in results:
+        body.append(per_mass_report.section(results["per_mass"], settings.legs, pictures))
+    body.append(sections.selection(settings, results))
+    if limits := limit["estimators"][FEATURED]["limits"]:
+        fit, results["fit"] = _first_fit(stage, next(iter(limits)))
+        body.append(fit)
+    page = Page(TITLES[settings.legs], sections.summary(settings, results), body)
+    write_report(stage, page, results)
+    _write_histograms(stage.public / "histograms.root", limit)
+
+
+def _results(stage: Run[Settings], evaluation: Any, limit: Any) -> dict[str, Any]:
+    fits = limit["estimators"]
+    estimators = {
+        name: {
+            pole: own | _limit_keys(fits[name]["limits"].get(pole)) for pole, own in by_pole.items()
+        }
+        for name, by_pole in evaluation["estimators"].items()
+    }
+    return {
+        "datasets": dataset_results(stage),
+        "estimators": estimators,
+        "gain": {
+            pole: _gain(estimators, pole, stage.settings.legs) for pole in estimators[FEATURED]
+        },
+        "reach": {name: each["reach"] for name, each in fits.items()},
+        "fit_bins": {name: each.get("edges") for name, each in fits.items()},
+        "unavailable": {
+            name: each["unavailable"] for name, each in fits.items() if "unavailable" in each
+        },
+        **{key: evaluation[key] for key in ("coverage", "continuum", "svfit") if key in evaluation},
+        "training": stage.load("train"),
+        "yields": limit["yields"],
+        **stage.load("calibrate"),
+    }
+
+
+def _limit_keys(limit: Any) -> dict[str, Any]:
+    if limit is None:
+        return dict.fromkeys(("limit", "limit_error", "limit_bands", "observed", "method"))
+    errors = limit.get("toy_errors")
+    return {
+        "limit": limit["expected"][2],
+        "limit_error": errors and errors["expected"][2],
+        "limit_bands": limit["expected"],
+        **{key: limit[key] for key in ("observed", "method")},
+    }
+
+
+def _gain(estimators: Any, pole: str, legs: int) -> dict[str, Any] | None:
+    """Compare the symmetric model's limit with that of the best classical variable."""
+    limits = {name: each[pole]["limit"] for name, each in estimators.items() if each[pole]["limit"]}
+    classical = [name for name in CLASSICAL[legs] if name in limits]
+    if FEATURED not in limits or not classical:
+        return None
+    best = min(classical, key=limits.__getitem__)
+    return {"classical": best, "ratio": limits[FEATURED] / limits[best]}
+
+
+def _drawings(stage: Run[Settings], evaluation: Any, limit: Any) -> dict[str, Drawing]:
+    models = {ESTIMATORS[kind]: load_model(stage, kind) for kind in REGRESSORS[stage.settings.legs]}
+    losses = {name: (each.train_loss, each.validation_loss) for name, each in models.items()}
+    poles = list(evaluation["estimators"][FEATURED])
+    drawings: dict[str, Drawing] = {
+        "spectra": partial(figures.spectra, limit, poles, stage.settings.limit.min_mass),
+        "ratios": partial(figures.ratios, evaluation["shapes"]),
+        "learning": partial(figures.learning_curves, losses, len(losses)),
+        "profiles": partial(figures.profiles, evaluation["continuum"]),
+        "limits": partial(figures.limits, limit, poles),
+        "prior": partial(figures.prior, stage.load("train")["prior"]),
+    }
+    if first := limit["estimators"][FEATURED]["limits"].get(poles[0]):
+        label = rf"$\sigma \times B$ at {tev(poles[0])} [pb]"
+        drawings["cls"] = partial(fit_figures.cls_scan, first, label)
+    if met := stage.load("calibrate")["met"]:
+        drawings["pulls-met"] = partial(figures.pulls, met["pulls"])
+    return drawings
+
+
+def _first_fit(stage: Run[Settings], pole: str) -> tuple[Section, dict[str, Any]]:
+    path = stage.inputs["limit"] / PUBLIC / workspace_name(FEATURED, pole)
+    data = "Data" if stage.settings.unblind else "Expected data"
+    likelihood = Likelihood(json.loads(path.read_bytes()))
+    section, numbers = report_fit(stage.pool, likelihood, stage.public / "figures", data)
+    return dataclasses.replace(section, title=f"Fit at {tev(pole)}"), numbers
+
+
+def _write_histograms(path: Path, limit: Any) -> None:
+    with uproot.recreate(path) as file:
+        for estimator, found in limit["estimators"].items():
+            samples, data = found["spectrum"]["samples"], found["spectrum"]["data"]
+            for name, events in (samples | ({"data": data} if data else {})).items():
+                file[f"{estimator}/{name}"] = (np.array(events), np.array(limit["edges"]))

@@ -1,0 +1,44 @@
+"""Checks that each dataset has a part to play in the search."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...processors.errors import InputError
+from ...processors.jagged import Vector
+from ...workflow.datasets import Dataset
+from ...workflow.roles import check_processes, check_unblinding
+from .settings import Settings
+
+
+def check_datasets(settings: Settings, datasets: Sequence[Dataset]) -> None:
+    """Raise for an unknown process, a missing cross-section or pole, or a missing sample."""
+    processes = settings.processes
+    check_processes(datasets, processes.known, (processes.signal, *processes.backgrounds))
+    check_unblinding(settings, settings.limit, datasets)
+    simulated = [dataset for dataset in datasets if not dataset.is_data]
+    for dataset in simulated:
+        if dataset.process == processes.signal and dataset.mass is None:
+            raise InputError(f"Dataset {dataset.name!r} needs its pole as 'mass', in GeV.")
+    if not any(each.process == processes.continuum and not each.holdout for each in simulated):
+        raise InputError(
+            f"No dataset has the process {processes.continuum!r}, which the regressors train on."
+        )
+    if not poles(settings, datasets):
+        raise InputError(f"No dataset has the process {processes.signal!r}, which is the signal.")
+
+
+def poles(settings: Settings, datasets: Sequence[Dataset]) -> list[float]:
+    """Return the masses of the resonances, in order."""
+    signal = settings.processes.signal
+    return sorted({each.mass for each in datasets if each.process == signal and each.mass})
+
+
+def pole_index(masses: Sequence[float], datasets: Sequence[Dataset]) -> Vector:
+    """Return by dataset the place of its pole among the masses; it means nothing for others."""
+    return np.searchsorted(masses, [each.mass or 0 for each in datasets])
+
+
+def pole_name(mass: float) -> str:
+    """Return a pole's key in results.json."""
+    return f"{mass:.10g}"

@@ -1,0 +1,163 @@
+"""The words of the report, from the content of results.json."""
+
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from ...stats.roc import MIN_EFFECTIVE_EVENTS
+from ...workflow.limit_results import METHODS
+from ...workflow.page import Picture, Section
+from ...workflow.report import dataset_table
+from ...workflow.wording import with_error
+from . import tables
+from .estimators import FEATURED
+from .labels import ESTIMATORS, PROCESSES, tev
+from .settings import Settings
+from .spectra import FB_PER_PB, PEAK
+from .tables import Results
+
+Pictures = Mapping[str, Path]
+_DISAGREEMENT = 4
+"""In standard deviations, beyond which a direct count contradicts the tag rates."""
+
+
+def summary(settings: Settings, results: Results) -> list[str]:
+    """Return the headline statements."""
+    own = results["estimators"][FEATURED]
+
+    def span(key: str) -> str:
+        values = [each[key] for each in own.values()]
+        return f"{min(values):.2f} to {max(values):.2f}"
+
+    lines = [
+        *_about_limits(settings, results),
+        f"Symmetric regressor, one model for all masses: response {span('response')}, 68% width "
+        f"{span('width68')}. Its 68% intervals cover "
+        f"{with_error(*results['coverage']['continuum'], percent=True)} of the continuum.",
+    ]
+    for name, each in results["yields"].items():
+        allowed = (
+            _DISAGREEMENT * math.sqrt(each["tag_variance"] + 1) + 0.05 * each["predicted_tags"]
+        )
+        if abs(each["counted_tags"] - each["predicted_tags"]) > allowed:
+            lines.append(f"The tag rates disagree with the direct count of {name}: see Selection.")
+    return lines
+
+
+def _about_limits(settings: Settings, results: Results) -> Iterator[str]:
+    own, reach = results["estimators"][FEATURED], results["reach"][FEATURED]
+    if reason := results["unavailable"].get(FEATURED):
+        yield f"No limit: {reason}"
+        return
+    if settings.unblind:
+        observed = ", ".join(
+            f"{FB_PER_PB * own[pole]['observed']:.3g} at {tev(pole)}" for pole in own
+        )
+        yield (
+            f"Observed limits on σ × B at 95% CL, in fb: {observed}. Mass reach: "
+            f"{tables.reach_text(reach['observed'])}. Simulation gives all backgrounds."
+        )
+    elif any(each["is_data"] for each in results["datasets"].values()):
+        yield "The collision data are blinded; --unblind gives the observed limits."
+    expected = ", ".join(f"{tables.limit_text(own[pole])} at {tev(pole)}" for pole in own)
+    methods = " and ".join(sorted({METHODS[each["method"]] for each in own.values()}))
+    yield (
+        f"Expected limits on σ × B at 95% CL ({methods}) for {settings.limit.luminosity / 1000:g} "
+        f"fb⁻¹ with the symmetric regressor, in fb: {expected}. Mass reach: "
+        f"{tables.reach_text(reach['expected'])}."
+    )
+    if gains := [
+        f"{each['ratio']:.2f} ({ESTIMATORS[each['classical']]})"
+        for each in results["gain"].values()
+        if each
+    ]:
+        yield f"Over the best classical variable's, those limits are {', '.join(gains)}."
+
+
+def limit(settings: Settings, results: Results, pictures: Pictures) -> Section:
+    """Return the section on the limits."""
+    fit = settings.limit
+    shares = ", ".join(
+        f"{results['yields'][pole]['resonant_share']:.0%} at {tev(pole)}"
+        for pole in tables.pole_names(results)
+    )
+    lowest = min(results["yields"][pole]["least_mass"] for pole in tables.pole_names(results))
+    paragraphs = [
+        f"Each estimator is fitted above {fit.min_mass:g} GeV, in bins that are merged until each "
+        f"rests on {MIN_EFFECTIVE_EVENTS} effective simulated background events. The uncertainties "
+        f"are {fit.luminosity_uncertainty:.1%} on the luminosity, {settings.taus.energy_scale:.0%} "
+        f"on the tau energy scale, {fit.fake_uncertainty:.0%} on the fake taus, and the "
+        "simulation's statistics. The mass reach is where the limit crosses the signal samples' "
+        "cross-section, interpolated in its logarithm.",
+        f"σ × B refers to all generated masses, which start at {lowest:g} GeV, and "
+        f"to all tau decays. The share above {PEAK:g} of the pole is {shares}.",
+        *(f"{ESTIMATORS[name]}: {reason}" for name, reason in results["unavailable"].items()),
+    ]
+    figures = [
+        Picture("Expected limits.", pictures["limits"]),
+        *([Picture("CLs at the first pole.", pictures["cls"])] if "cls" in pictures else []),
+        Picture(
+            "What each estimator makes of the backgrounds and the signals. The fit starts at the "
+            "dotted line; the outer bins hold the overflow.",
+            pictures["spectra"],
+            wide=True,
+        ),
+    ]
+    return Section("Limits", paragraphs, [tables.limits(results)], figures)
+
+
+def estimators(settings: Settings, results: Results, pictures: Pictures) -> Section:
+    """Return the section on response and resolution."""
+    training, covered = results["training"], results["coverage"]["resonances"]
+    paragraphs = [
+        f"Each regressor is one model, trained for {settings.training.epochs} epochs on "
+        f"{training['events']:,} events of the continuum between {training['range'][0]:,.0f} and "
+        f"{training['range'][1]:,.0f} GeV, and judged on resonances that it has not seen. Much of "
+        "a heavy resonance lies far below its pole, so all figures refer to each event's own "
+        "generated mass. Errors are statistical, and leave out the spread between trainings.",
+        "On the resonances the symmetric model's 68% intervals cover "
+        + ", ".join(
+            f"{with_error(*each, percent=True)} at {tev(pole)}" for pole, each in covered.items()
+        )
+        + ".",
+    ]
+    figures = [
+        Picture("The resonances.", pictures["ratios"], wide=True),
+        Picture("Test events of the continuum.", pictures["profiles"], wide=True),
+        Picture(
+            "Learning curves. The best epoch is kept, but the last of an adversarial network.",
+            pictures["learning"],
+            wide=True,
+        ),
+        Picture("The training prior, after the selection.", pictures["prior"]),
+    ]
+    return Section("Estimators", paragraphs, tables.resolutions(results), figures)
+
+
+def svfit(results: Results, pictures: Pictures) -> Section:
+    """Return the section on SVfit and the MET covariance."""
+    terms = results["met"]["terms"]
+    paragraphs = [
+        "Elsewhere in this report SVfit is the mode at κ = 6. Where it has no solution, "
+        "m(τ, τ, MET) stands in.",
+        f"The MET covariance is fitted on training events: {terms['noise']:.1f} GeV in every "
+        f"direction, and for each jet {terms['stochastic']:.2f} √(pT/GeV) GeV and "
+        f"{terms['constant']:.1%} of pT along it, and {terms['angular']:.2%} of pT across it.",
+    ]
+    picture = Picture("MET pulls; the outer bins hold the overflow.", pictures["pulls-met"])
+    return Section("SVfit", paragraphs, [tables.kappas(results), tables.pulls(results)], [picture])
+
+
+def selection(settings: Settings, results: Results) -> Section:
+    """Return the section with the yields, the tag rates and the datasets."""
+    cuts = settings.taus
+    backgrounds = ", ".join(PROCESSES.get(name, name) for name in settings.processes.backgrounds)
+    paragraphs = [
+        f"The {('hardest tagged jet', 'two hardest tagged jets')[settings.legs - 1]} with pT > "
+        f"{cuts.min_pt:g} GeV and |η| < {cuts.max_eta:g}, MET > {cuts.min_met:g} GeV, and no "
+        f"isolated electron or muon above {cuts.lepton_veto_pt:g} GeV.",
+        f"The backgrounds are {backgrounds}. Simulated events are not cut on their tags: each "
+        "choice of jets is weighted by the measured chance that it is the tagged one.",
+    ]
+    found = [tables.yields(results), tables.tag_rates(results), dataset_table(results)]
+    return Section("Selection", paragraphs, found)

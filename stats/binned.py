@@ -1,0 +1,90 @@
+"""The pyhf workspace of a binned search in one spectrum."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .counting import modifier, normsys
+from .errors import StatsError
+from .jackknife import Vector
+from .roc import MIN_EFFECTIVE_EVENTS
+
+
+@dataclass(frozen=True)
+class Template:
+    """A sample's events by bin, their simulation variance, and its uncertainties by name.
+
+    ``shapes`` gives the events at +1 and -1 sigma, and ``scales`` a relative uncertainty.
+    """
+
+    events: Vector
+    variance: Vector
+    shapes: Mapping[str, tuple[Vector, Vector]] = field(default_factory=dict)
+    scales: Mapping[str, float] = field(default_factory=dict)
+
+    def merged(self, starts: Sequence[int]) -> "Template":
+        """Return it with the bins joined from each start to the next."""
+
+        def join(values: Vector) -> Vector:
+            return np.add.reduceat(values, starts)
+
+        shapes = {name: (join(up), join(down)) for name, (up, down) in self.shapes.items()}
+        return Template(join(self.events), join(self.variance), shapes, self.scales)
+
+
+def populated_bins(backgrounds: Sequence[Template]) -> list[int]:
+    """Return where bins start if each is to rest on 25 effective simulated background events.
+
+    Bins are joined from the last one down, and what is left over joins the first.
+    """
+    events, variance = (
+        np.sum([getattr(each, name) for each in backgrounds], axis=0)
+        for name in ("events", "variance")
+    )
+    starts, stop = [], len(events)
+    for start in reversed(range(stop)):
+        total = events[start:stop].sum()
+        if total > 0 and total**2 >= MIN_EFFECTIVE_EVENTS * variance[start:stop].sum():
+            starts.append(stop := start)
+    if not starts:
+        raise StatsError(
+            f"The fit's range holds fewer than {MIN_EFFECTIVE_EVENTS} effective simulated "
+            "background events. Widen it, or simulate more."
+        )
+    return [0, *starts[-2::-1]]
+
+
+def binned_workspace(
+    signal: Template, backgrounds: Mapping[str, Template], observed: Vector | None, poi: str
+) -> dict[str, Any]:
+    """Return the workspace in which the POI scales the signal. Without data, they are expected."""
+    if not signal.events.sum() > 0:
+        raise StatsError("No signal event lies in the fit's range.")
+    present = {name: each for name, each in backgrounds.items() if each.events.any()}
+    # A staterror shared with the signal would depend on the POI's unit, so it gets one factor.
+    error = float(np.sqrt(signal.variance.sum()) / signal.events.sum())
+    own = [modifier(poi, "normfactor"), *normsys("signal_simulation", min(error, 0.99))]
+    samples = [_sample("signal", signal, own)]
+    for name, each in present.items():
+        errors = np.sqrt(each.variance).tolist()
+        samples.append(_sample(name, each, [modifier("simulation", "staterror", errors)]))
+    if observed is None:
+        observed = np.sum([each.events for each in present.values()], axis=0)
+    return {
+        "version": "1.0.0",
+        "channels": [{"name": "spectrum", "samples": samples}],
+        "observations": [{"name": "spectrum", "data": np.asarray(observed).tolist()}],
+        "measurements": [{"name": "shape", "config": {"poi": poi, "parameters": []}}],
+    }
+
+
+def _sample(name: str, template: Template, modifiers: list[dict[str, Any]]) -> dict[str, Any]:
+    for source, size in template.scales.items():
+        modifiers += normsys(source, size)
+    for source, (up, down) in template.shapes.items():
+        modifiers.append(
+            modifier(source, "histosys", {"hi_data": up.tolist(), "lo_data": down.tolist()})
+        )
+    return {"name": name, "data": template.events.tolist(), "modifiers": modifiers}

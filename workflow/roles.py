@@ -1,0 +1,34 @@
+"""The checks of the datasets that all searches make before any work."""
+
+from collections.abc import Collection, Sequence
+
+from pydantic import BaseModel
+
+from ..processors.errors import InputError, suggest
+from .datasets import Dataset
+from .settings import SearchSettings
+
+
+def check_processes(
+    datasets: Sequence[Dataset], known: Collection[str], normalised: Collection[str]
+) -> None:
+    """Raise for simulation of an unknown process, or without the cross-section that it needs."""
+    for dataset in (each for each in datasets if not each.is_data):
+        if dataset.process not in known:
+            raise InputError(
+                f"Dataset {dataset.name!r} has the unknown process {dataset.process!r}. "
+                f"{suggest(dataset.process, known)} Set 'process' in its metadata, or give the "
+                "process a part under [processes] in the config."
+            )
+        if dataset.process in normalised and dataset.xsec is None:
+            raise InputError(f"Dataset {dataset.name!r} needs 'xsec', in pb, in its metadata.")
+
+
+def check_unblinding(
+    settings: SearchSettings, limit: BaseModel, datasets: Sequence[Dataset]
+) -> None:
+    """Raise if there is nothing to unblind, or if the luminosity is only the default."""
+    if settings.unblind and not any(dataset.is_data for dataset in datasets):
+        raise InputError('--unblind needs a dataset of collision data, with "isMC": false.')
+    if settings.unblind and "luminosity" not in limit.model_fields_set:
+        raise InputError("To unblind, set limit.luminosity in the config to the data's, in pb^-1.")
