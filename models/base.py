@@ -1,13 +1,20 @@
 """What the training loop asks of a network."""
 
+import math
 from abc import ABC, abstractmethod
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from .examples import Inputs, Vector
+from .examples import Examples, Inputs, Vector
 from .specs import ModelSpec
+
+
+def split(rows: Vector, size: int) -> list[Vector]:
+    """Return the rows in even pieces of at most this size."""
+    return np.array_split(rows, math.ceil(len(rows) / size)) if len(rows) else []
 
 
 class Network(nn.Module, ABC):
@@ -28,6 +35,14 @@ class Network(nn.Module, ABC):
     def loss(self, outputs: Tensor, target: Tensor) -> Tensor:
         """Return the loss of each example."""
 
+    def prepare(self, sample: Examples, generator: torch.Generator) -> None:  # noqa: ARG002
+        """Set all that is not a layer's weight, before the training."""
+        self.adapt(torch.tensor(sample.features), torch.tensor(sample.target).float())
+
+    def cpu_pieces(self, inputs: Inputs, rows: Vector) -> list[Vector]:  # noqa: ARG002
+        """Return the rows in the groups that pass through it together on a CPU, in any order."""
+        return split(rows, self.cpu_rows)
+
     def batch(
         self,
         inputs: Inputs,
@@ -45,3 +60,13 @@ class Network(nn.Module, ABC):
         batch = self.batch(inputs, rows, augment)
         outputs: Tensor = self(**{name: torch.from_numpy(batch[name]).to(device) for name in batch})
         return outputs
+
+
+class Classifier(Network):
+    """A network that gives one logit, or one for each class."""
+
+    def loss(self, outputs: Tensor, target: Tensor) -> Tensor:
+        """Return the cross-entropy."""
+        if self.spec.classes:
+            return cross_entropy(outputs, target.long(), reduction="none")
+        return binary_cross_entropy_with_logits(outputs, target, reduction="none")

@@ -9,7 +9,7 @@ from .examples import Examples, Inputs, Vector
 from .specs import Job, ModelSpec
 
 _PATIENCE = 30
-_OBJECTIVES = {"binary": "binary:logistic", "mass": "reg:squarederror"}
+_OBJECTIVES = {"binary": "binary:logistic", "classes": "multi:softprob", "mass": "reg:squarederror"}
 
 
 def fit_trees(
@@ -26,6 +26,8 @@ def fit_trees(
         "seed": job.seed,
         "nthread": job.training.threads,
     }
+    if job.spec.classes:
+        parameters["num_class"] = len(job.spec.classes)
     matrix = _matrix(job, train)
     losses: dict[str, dict[str, list[float]]] = {}
     booster = xgboost.train(
@@ -43,9 +45,11 @@ def fit_trees(
 
 
 def tree_outputs(spec: ModelSpec, trees: bytes, inputs: Inputs) -> Vector:
-    """Return the trees' logit or mass for each example."""
+    """Return the trees' logit, logits by class or mass for each example."""
     booster = xgboost.Booster({"nthread": 1}, model_file=bytearray(trees))
     margin = np.ravel(booster.inplace_predict(inputs.features, predict_type="margin"))
+    if spec.classes:
+        return margin.reshape(len(inputs), len(spec.classes))
     return np.exp(margin) if spec.task == "mass" else margin
 
 

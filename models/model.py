@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from .examples import Inputs, Vector
 from .specs import Device, ModelSpec
@@ -22,16 +22,19 @@ class Model:
     validation_loss: list[float]
 
     def score(self, inputs: Inputs, device: Device = "auto") -> Vector:
-        """Return for each example a score between 0 and 1, a mass, or a mass's quantiles."""
+        """Return for each example a score, a score for each class, a mass, or its quantiles."""
         # Imported here, so that reading a model's losses does not cost seconds.
         from .boosted import tree_outputs  # noqa: PLC0415
         from .steps import network_outputs  # noqa: PLC0415
 
+        inputs.check(self.spec)
         if self.spec.kind == "bdt":
             outputs = tree_outputs(self.spec, self.weights, inputs)
         else:
             outputs = network_outputs(self.spec, self.weights, inputs, device)
         outputs = outputs.astype(np.float64)
+        if self.spec.task == "classes":
+            return np.asarray(softmax(outputs, axis=1))
         return np.asarray(expit(outputs)) if self.spec.task == "binary" else outputs
 
     def save(self, folder: Path, name: str) -> None:

@@ -4,11 +4,13 @@ import torch
 from torch import nn
 
 from .base import Network
+from .errors import TrainingError
 from .examples import Examples
 from .regressors import AdversarialRegressor, DenseRegressor
 from .specs import ModelSpec
 from .symmetric import SymmetricRegressor
 from .taggers import build_tagger
+from .transformer import ParticleTransformer
 
 
 def build(spec: ModelSpec) -> Network:
@@ -16,13 +18,15 @@ def build(spec: ModelSpec) -> Network:
     match spec.task, spec.kind:
         case "binary", "dnn" | "cnn" | "combined":
             return build_tagger(spec)
+        case "binary" | "classes", "transformer":
+            return ParticleTransformer(spec)
         case "mass", "dnn":
             return DenseRegressor(spec)
         case "mass", "adversarial":
             return AdversarialRegressor(spec)
         case "mass", "symmetric":
             return SymmetricRegressor(spec)
-    raise ValueError(f"There is no {spec.kind!r} network for the task {spec.task!r}.")
+    raise TrainingError(f"There is no {spec.kind!r} network for the task {spec.task!r}.")
 
 
 def initialise(network: Network, sample: Examples, seed: int) -> None:
@@ -32,4 +36,4 @@ def initialise(network: Network, sample: Examples, seed: int) -> None:
         if isinstance(module, nn.Linear | nn.Conv2d) and module.bias is not None:
             nn.init.xavier_uniform_(module.weight, generator=generator)
             nn.init.zeros_(module.bias)
-    network.adapt(torch.tensor(sample.features), torch.tensor(sample.target).float())
+    network.prepare(sample, generator)

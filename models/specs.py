@@ -1,12 +1,13 @@
 """What a model is and how it is trained. Importing this needs neither PyTorch nor XGBoost."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
-Kind = Literal["bdt", "dnn", "cnn", "combined", "adversarial", "symmetric"]
-Task = Literal["binary", "mass"]
+Kind = Literal["bdt", "dnn", "cnn", "combined", "adversarial", "symmetric", "transformer"]
+Task = Literal["binary", "classes", "mass"]
+PairFeatures = Literal["spherical"]
 Device = Literal["auto", "cpu", "cuda"]
 
 QUANTILES = (0.1587, 0.5, 0.8413)
@@ -19,6 +20,38 @@ class _Spec(BaseModel):
     )
 
 
+class TransformerSizes(_Spec):
+    """The Particle Transformer. The defaults are those of the D+ -> gamma e+ nu paper."""
+
+    embedding: tuple[PositiveInt, ...] = Field(default=(128, 256, 128), min_length=1)
+    """The layers that embed a particle. The last gives the width of all blocks."""
+    pair_embedding: tuple[PositiveInt, ...] = (64, 64, 64)
+    """The hidden layers that embed a pair. One more gives a bias to each head."""
+    heads: PositiveInt = 8
+    """Attention heads, among which the width is divided."""
+    particle_blocks: PositiveInt = 4
+    """Blocks in which the particles attend to each other."""
+    class_blocks: PositiveInt = 2
+    """Blocks in which the class token attends to the particles."""
+    expansion: PositiveInt = 4
+    """The width of a block's hidden layer over that of the block."""
+    dropout: float = Field(default=0.1, ge=0, lt=1)
+    """The dropout rate in the particle blocks."""
+    max_particles: PositiveInt = 128
+    """An example with more particles is refused. Time and memory grow as their square."""
+
+    @property
+    def width(self) -> int:
+        """The numbers that describe a particle between the blocks."""
+        return self.embedding[-1]
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"{self.heads} heads do not divide the width {self.width}")
+        return self
+
+
 class ModelSpec(_Spec):
     """A model's architecture and inputs; stored as JSON beside its weights."""
 
@@ -26,9 +59,25 @@ class ModelSpec(_Spec):
     kind: Kind
     task: Task = "binary"
     features: tuple[str, ...]
+    """The names of an example's features, or for the transformer those of a particle."""
     image_shape: tuple[int, int, int] = (0, 0, 0)
     hidden: tuple[int, ...] = ()
     """The widths of a regressor's hidden layers."""
+    classes: tuple[str, ...] = ()
+    """The names of the targets 0, 1, ... for the task "classes"."""
+    sizes: TransformerSizes = TransformerSizes()
+    pair_features: PairFeatures = "spherical"
+
+    @model_validator(mode="after")
+    def _classes_suit_task(self) -> Self:
+        if len(self.classes) < 2 if self.task == "classes" else self.classes:
+            raise ValueError('two or more classes go with the task "classes", and with no other')
+        return self
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The name of each target of a classifier."""
+        return ("background", "signal") if self.task == "binary" else self.classes
 
     @property
     def keeps_last_epoch(self) -> bool:

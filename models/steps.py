@@ -7,7 +7,8 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from .base import Network
+from .base import Network, split
+from .dropout import Dropout
 from .errors import TrainingError
 from .examples import Examples, Inputs, Vector
 from .networks import build, initialise
@@ -50,13 +51,16 @@ def fit_shard(
     target = torch.tensor(shard.target, dtype=torch.float32, device=device)
     weight = torch.tensor(shard.training_weight, device=device)
     rng = np.random.default_rng([job.seed, visit])
-    batches = _split(rng.permutation(len(shard)), job.training.batch_size)
+    for module in network.modules():
+        if isinstance(module, Dropout):
+            module.reseed(rng)
+    batches = split(rng.permutation(len(shard)), job.training.batch_size)
     total = torch.zeros((), device=device)
     for step, batch in enumerate(batches):
         done = (visit + (step + 0.5) / len(batches)) / visits
         optimiser.param_groups[0]["lr"] = job.training.learning_rate * _schedule(done)
         optimiser.zero_grad()
-        for rows in _pieces(network, batch):
+        for rows in _pieces(network, shard, batch):
             outputs = network.outputs(shard, rows, rng if job.training.augments else None)
             loss = network.loss(outputs, target[rows]) @ weight[rows]
             torch.autograd.backward(loss / len(batch))
@@ -81,22 +85,19 @@ def summed_loss(job: Job, weights: bytes, shard: Examples) -> float:
 
 @torch.inference_mode()
 def _evaluate(network: Network, inputs: Inputs) -> torch.Tensor:
-    pieces = _pieces(network.eval(), np.arange(len(inputs)))
-    return torch.cat([network.outputs(inputs, rows) for rows in pieces])
+    pieces = _pieces(network.eval(), inputs, np.arange(len(inputs)))
+    outputs = torch.cat([network.outputs(inputs, rows) for rows in pieces])
+    return outputs[np.argsort(np.concatenate(pieces))]
 
 
 def _schedule(done: float) -> float:
     return min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
 
 
-def _split(rows: Vector, size: int) -> list[Vector]:
-    return np.array_split(rows, math.ceil(len(rows) / size)) if len(rows) else []
-
-
-def _pieces(network: Network, rows: Vector) -> list[Vector]:
+def _pieces(network: Network, inputs: Inputs, rows: Vector) -> list[Vector]:
     """Split rows for the device; gradients add up over the pieces."""
     on_gpu = next(network.parameters()).is_cuda
-    return _split(rows, _GPU_ROWS if on_gpu else network.cpu_rows) or [rows]
+    return (split(rows, _GPU_ROWS) if on_gpu else network.cpu_pieces(inputs, rows)) or [rows]
 
 
 def _restore(spec: ModelSpec, weights: bytes, device: Device, threads: int) -> Network:

@@ -5,9 +5,8 @@ from itertools import pairwise
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits
 
-from .base import Network
+from .base import Classifier
 from .examples import Inputs, Vector
 from .scaling import FeatureScaling, ImageScaling
 from .specs import ModelSpec
@@ -15,7 +14,7 @@ from .specs import ModelSpec
 _LAST_FILTERS = 8
 
 
-class Tagger(Network):
+class Tagger(Classifier):
     """Joins the outputs of a branch for each input into one logit."""
 
     def __init__(self, spec: ModelSpec, branches: dict[str, nn.Module], head: nn.Module) -> None:
@@ -36,10 +35,6 @@ class Tagger(Network):
         for module in self.modules():
             if isinstance(module, FeatureScaling):
                 module.fit(features)
-
-    def loss(self, outputs: Tensor, target: Tensor) -> Tensor:
-        """Return the cross-entropy."""
-        return binary_cross_entropy_with_logits(outputs, target, reduction="none")
 
     def batch(
         self, inputs: Inputs, rows: Vector, augment: np.random.Generator | None

@@ -14,7 +14,7 @@ import numpy as np
 from .boosted import fit_trees
 from .checkpoint import Checkpoint
 from .errors import TrainingError
-from .examples import Examples, Shards
+from .examples import Shards
 from .model import Model
 from .specs import Job
 from .steps import first_state, fit_shard, summed_loss
@@ -33,11 +33,9 @@ def train(
     A network resumes from the ``checkpoint`` file and ends as it would have without the break.
     ``advance`` gets fractions of the training that add up to one.
     """
-    shards.check(job.spec.task)
+    shards.check(job.spec)
     if job.spec.kind == "bdt":
-        sets = (
-            [Examples.load(path) for path in paths] for paths in (shards.train, shards.validation)
-        )
+        sets = ([*map(shards.load, paths)] for paths in (shards.train, shards.validation))
         model = Model(job.spec, *executor.submit(fit_trees, job, *sets).result())
         advance(1)
         return model
@@ -62,7 +60,7 @@ def _resume(job: Job, shards: Shards, executor: Executor, checkpoint: Path | Non
     if checkpoint and checkpoint.exists():
         return Checkpoint.load(checkpoint)
     largest = max(shards.train, key=lambda path: path.stat().st_size)
-    state = executor.submit(first_state, job, Examples.load(largest)).result()
+    state = executor.submit(first_state, job, shards.load(largest)).result()
     return Checkpoint(state, state.weights)
 
 
@@ -79,7 +77,7 @@ def _run_epoch(
     loss = weight = 0.0
     order = np.random.default_rng([job.seed, epoch, count]).permutation(count)
     for visit, index in enumerate(order, start=epoch * count):
-        shard = Examples.load(shards.train[index])
+        shard = shards.load(shards.train[index])
         task = executor.submit(fit_shard, job, progress.state, shard, visit, visits)
         progress.state, shard_loss = task.result()
         loss += shard_loss
@@ -90,7 +88,7 @@ def _run_epoch(
 
 def _validate(job: Job, shards: Shards, executor: Executor, weights: bytes) -> float:
     loss = weight = 0.0
-    for shard in map(Examples.load, shards.validation):
+    for shard in map(shards.load, shards.validation):
         loss += executor.submit(summed_loss, job, weights, shard).result()
         weight += float(shard.training_weight.sum())
     return loss / weight

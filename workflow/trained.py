@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..models.ensemble import Ensemble, member_jobs
 from ..models.examples import Shards
 from ..models.model import Model
 from ..models.specs import Job
@@ -21,6 +22,12 @@ class Course(NamedTuple):
     job: Job
     shards: Shards
     cost: float = 1
+
+
+def member_courses(name: str, course: Course, members: int) -> dict[str, Course]:
+    """Return the courses of an ensemble, whose members differ in their seed."""
+    jobs = member_jobs(name, course.job, members)
+    return {member: course._replace(job=job) for member, job in jobs.items()}
 
 
 def train_all(stage: Run[Any], courses: Mapping[str, Course], checkpoints: Path) -> None:
@@ -50,3 +57,8 @@ def train_all(stage: Run[Any], courses: Mapping[str, Course], checkpoints: Path)
 def load_model(stage: Run[Any], name: str, trained_in: str = "train") -> Model:
     """Return a model of an earlier stage."""
     return Model.load(stage.inputs[trained_in] / PUBLIC / MODELS, name)
+
+
+def load_ensemble(stage: Run[Any], name: str, members: int, trained_in: str = "train") -> Ensemble:
+    """Return an ensemble of an earlier stage."""
+    return Ensemble.load(stage.inputs[trained_in] / PUBLIC / MODELS, name, members)

@@ -1,0 +1,36 @@
+"""Dropout that follows the training's seed on any device, at the cost of one multiplication."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+_LEAST_POOL = 2**19
+
+
+class Dropout(nn.Module):
+    """Takes each mask from a random place in a long pool of random draws.
+
+    PyTorch's own dropout spends longer on drawing than a small network on its layers, and it uses
+    a generator that all threads share.
+    """
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate = rate
+        self.reseed(np.random.default_rng(0))
+
+    def reseed(self, rng: np.random.Generator) -> None:
+        """Draw all further masks from this generator."""
+        self._rng = rng
+        self._pool = torch.empty(0)
+
+    def forward(self, values: Tensor) -> Tensor:
+        """Return the values with some set to zero and the rest scaled up, while training."""
+        if not (self.training and self.rate):
+            return values
+        size = values.numel()
+        if 2 * size >= len(self._pool):
+            kept = self._rng.random(max(4 * size, _LEAST_POOL), np.float32) >= self.rate
+            self._pool = torch.from_numpy(kept).to(values) / (1 - self.rate)
+        start = self._rng.integers(len(self._pool) - size)
+        return values * self._pool[start : start + size].view(values.shape)
