@@ -51,8 +51,7 @@ def to_skim(batch: Batch, delphes_file: Path, log: str) -> bytes:
     if (decay := batch.sample.radiative_decay) and decay.isotropic:
         particles = zip_collections(columns)["particles"]
         columns = skim.reweight(columns, transverse_boson_weight(particles))
-    recipe = batch.model_dump(mode="json", exclude={"lhe": True, "sample": {"events", "metadata"}})
-    header = skim.uncut_header(columns, {"format": "Delphes", "batch": recipe})
+    header = skim.uncut_header(columns, {"format": "Delphes", "batch": batch.describe()})
     header.xsec, header.xsec_error = (float(mb) * _PB_PER_MB for mb in cross_section.groups())
     return skim.to_bytes(skim.reweight(columns, batch.sample.weight), header)
 

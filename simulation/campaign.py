@@ -1,66 +1,74 @@
 """Simulates samples batch by batch over an executor, resuming from the skims that exist."""
 
-import functools
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import Any, Protocol
 
 from ..processors import skim
+from ..processors.errors import InputError
 from ..processors.files import read_skim_header
 from ..processors.tasks import Advance, as_finished, write_atomically
-from . import lhe
-from .batch import run_batch
-from .installation import find_delphes
-from .recipes import Batch, Collider, Sample
+from .bes3.recipes import StorageRing
+from .bes3.simulator import CharmSimulator
+from .lhc import DelphesSimulator
+from .recipes import BaseBatch, BaseSample, Collider
 
-BATCH_SIZE = 5000
-MASS_SLICES = 100
-"""Over 0.3 to 10 TeV each is 3.6% wide, far below any estimator's resolution."""
-_LEAST_IN_SLICE = 50
+
+class Simulator(Protocol):
+    """A generator with its detector. It takes its own types of sample and batch."""
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """The kinds of file that a batch gives."""
+
+    def batches(self, sample: Any, seed: int) -> Iterator[BaseBatch]:
+        """Yield the batches of a sample."""
+
+    def prepare(self, executor: Executor) -> None:
+        """Do what must come before the first batch."""
+
+    def simulate(self, batch: Any) -> dict[str, bytes]:
+        """Return the batch's files by kind."""
 
 
 @dataclass(frozen=True)
 class Campaign:
-    """Samples to simulate into a folder. An LHE file replaces their hard process."""
+    """Samples to simulate into a folder. The collider decides on generator and detector."""
 
-    samples: Sequence[Sample]
-    collider: Collider
+    samples: Sequence[BaseSample]
+    collider: Collider | StorageRing
     folder: Path
     seed: int = 0
     lhe_file: Path | None = None
     keep_delphes: bool = False
-    batch_size: int = BATCH_SIZE
+    batch_size: int | None = None
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[BaseBatch]:
         """Yield every batch, finished or not."""
         for sample in self.samples:
-            yield from self._batches_of(sample)
+            yield from self._simulator.batches(sample, self.seed)
 
-    def pending(self) -> Iterator[Batch]:
+    def pending(self) -> Iterator[BaseBatch]:
         """Yield the batches whose files are not there yet."""
-        kinds = ["skims", "delphes"] if self.keep_delphes else ["skims"]
         for batch in self.batches():
-            if not all(self.path(batch, kind).exists() for kind in kinds):
+            if not all(self.path(batch, kind).exists() for kind in self._simulator.kinds):
                 yield batch
 
-    def path(self, batch: Batch, kind: str = "skims") -> Path:
+    def path(self, batch: BaseBatch, kind: str = "skims") -> Path:
         """Return the place of a batch's skim, or with ``"delphes"`` of its Delphes file."""
         return self.folder / kind / batch.sample.name / f"{batch.stem}.root"
 
     def run(self, executor: Executor, *, in_flight: int, advance: Advance | None = None) -> None:
         """Simulate the pending batches; ``advance`` gets the events of each."""
         if any(self.pending()):
-            executor.submit(find_delphes).result()
-        task = functools.partial(run_batch, keep_delphes=self.keep_delphes)
+            self._simulator.prepare(executor)
+        task = self._simulator.simulate
         for batch, files in as_finished(executor, task, self.pending(), in_flight):
-            if files.delphes is not None:
-                write_atomically(self.path(batch, "delphes"), files.delphes)
-            write_atomically(self.path(batch), files.skim)
+            for kind, content in files.items():
+                write_atomically(self.path(batch, kind), content)
             if advance:
                 advance(batch.events)
 
@@ -68,8 +76,17 @@ class Campaign:
         """Return the dataset JSON of the finished campaign, with paths relative to its folder."""
         return {sample.name: self._dataset(sample) for sample in self.samples}
 
-    def _dataset(self, sample: Sample) -> dict[str, Any]:
-        paths = [self.path(batch) for batch in self._batches_of(sample)]
+    @cached_property
+    def _simulator(self) -> Simulator:
+        size = {"batch_size": self.batch_size} if self.batch_size else {}
+        if isinstance(self.collider, Collider):
+            return DelphesSimulator(self.collider, self.lhe_file, self.keep_delphes, **size)
+        if self.lhe_file or self.keep_delphes:
+            raise InputError("LHE and Delphes files belong to proton collisions, not to BESIII.")
+        return CharmSimulator(self.collider, **size)
+
+    def _dataset(self, sample: BaseSample) -> dict[str, Any]:
+        paths = [self.path(batch) for batch in self._simulator.batches(sample, self.seed)]
         headers = [read_skim_header(str(path)) for path in paths]
         events = sum(header.events for header in headers)
         xsec = sum((header.xsec or 0) * header.events for header in headers) / events
@@ -78,48 +95,5 @@ class Campaign:
         return {
             "files": [path.relative_to(self.folder).as_posix() for path in paths],
             "treename": skim.TREE,
-            "metadata": sample.metadata | ({} if sample.log_flat_mass else generated),
+            "metadata": sample.labels | (generated if sample.has_cross_section else {}),
         }
-
-    def _batches_of(self, sample: Sample) -> Iterator[Batch]:
-        for index, (part, events, text) in enumerate(self._pieces(sample)):
-            yield Batch(
-                sample=part,
-                collider=self.collider,
-                index=index,
-                events=events,
-                run_seed=self.seed,
-                lhe=text,
-            )
-
-    def _pieces(self, sample: Sample) -> Iterator[tuple[Sample, int, str | None]]:
-        """Yield each batch's process, its number of events and its LHE text."""
-        if self.lhe_file:
-            sample = _with_lhe_decay(sample, self.lhe_file)
-            for events, text in lhe.split(self.lhe_file, self.batch_size, sample.events):
-                yield sample, events, text
-            return
-        for part in _mass_slices(sample):
-            for start in range(0, part.events, self.batch_size):
-                yield part, min(self.batch_size, part.events - start), None
-
-
-def _mass_slices(sample: Sample) -> Iterator[Sample]:
-    if sample.log_flat_mass is None:
-        yield sample
-        return
-    count = min(MASS_SLICES, max(sample.events // _LEAST_IN_SLICE, 1))
-    sizes = np.diff(np.linspace(0, sample.events, count + 1).round()).astype(int).tolist()
-    edges = np.geomspace(*sample.log_flat_mass, count + 1)
-    for events, (low, high) in zip(sizes, pairwise(edges), strict=True):
-        window = (f"PhaseSpace:mHatMin = {low:.2f}", f"PhaseSpace:mHatMax = {high:.2f}")
-        changes = {"events": events, "hard_process": (*sample.hard_process, *window)}
-        yield sample.model_copy(update=changes)
-
-
-def _with_lhe_decay(sample: Sample, lhe_file: Path) -> Sample:
-    """Pythia knows no spin of a boson from an LHE file, and keeps a decay that the file has."""
-    if (decay := sample.radiative_decay) is None:
-        return sample
-    decay = decay.model_copy(update={"isotropic": lhe.leaves_undecayed(lhe_file, decay.boson)})
-    return sample.model_copy(update={"radiative_decay": decay})

@@ -95,16 +95,19 @@ def simulate(
     keep_delphes: Annotated[
         bool, Option("--keep-delphes", help="Also keep stock Delphes files, at 75 kB an event.")
     ] = False,
+    form_factors: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="d-radiative: the signal's F_V and F_A.")
+    ] = None,
     executor: ExecutorChoice = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Simulate a search's samples with Pythia 8 and Delphes. A rerun resumes."""
+    """Simulate a search's samples: generator and detector. A rerun resumes."""
     from . import simulate as command
     from .executors import Execution
 
     names = tuple(samples.replace(",", " ").split())
-    order = command.Order(search, out, preset, names, events, lhe, seed, keep_delphes)
+    order = command.Order(search, out, preset, names, events, lhe, seed, keep_delphes, form_factors)
     command.simulate(order, Execution(executor, workers, scheduler))
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from ..processors.errors import InputError, suggest
-from ..simulation.recipes import Collider, Sample
+from ..simulation.bes3.recipes import StorageRing
+from ..simulation.recipes import BaseSample, Collider
 from .datasets import Dataset
 from .settings import SearchSettings
 
@@ -38,7 +39,7 @@ class Preset:
     """The settings and the simulated samples of a search at one scale."""
 
     settings: SearchSettings
-    samples: Sequence[Sample]
+    samples: Sequence[BaseSample]
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Search:
 
     title: str
     presets: Mapping[str, Preset]
-    collider: Collider
+    collider: Collider | StorageRing
     demo_datasets: Path | None
     """The embedded data. Without any, the demo simulates its samples."""
     check: Callable[[Any, Sequence[Dataset]], None]

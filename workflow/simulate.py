@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..processors.errors import InputError, suggest
+from ..simulation.bes3.channels import Channel
+from ..simulation.bes3.form_factors import read_form_factors
+from ..simulation.bes3.recipes import CharmSample
 from ..simulation.campaign import Campaign
-from ..simulation.recipes import Sample
+from ..simulation.recipes import BaseSample
 from . import executors
 from .executors import Execution
 from .progress import console, track
@@ -17,7 +20,7 @@ from .search import STANDARD_PRESET, load_search
 
 @dataclass(frozen=True)
 class Order:
-    """What the user asked to simulate. No ``samples`` means all, or the first for an LHE file."""
+    """What the user asked to simulate. No ``samples`` means all, or with a file the first."""
 
     search: str
     out: Path
@@ -27,6 +30,7 @@ class Order:
     lhe: Path | None = None
     seed: int = 0
     keep_delphes: bool = False
+    form_factors: Path | None = None
 
 
 def simulate(order: Order, execution: Execution) -> Path:
@@ -53,13 +57,23 @@ def simulate(order: Order, execution: Execution) -> Path:
     return listing
 
 
-def _samples(order: Order) -> list[Sample]:
+def _samples(order: Order) -> list[BaseSample]:
     known = {each.name: each for each in load_search(order.search).preset(order.preset).samples}
-    names = list(dict.fromkeys(order.samples)) or list(known)[: 1 if order.lhe else None]
+    replaces = "--lhe" if order.lhe else "--form-factors" if order.form_factors else None
+    names = list(dict.fromkeys(order.samples)) or list(known)[: 1 if replaces else None]
     for name in names:
         if name not in known:
             raise InputError(f"There is no sample {name!r}. {suggest(name, known)}")
-    if order.lhe and len(names) > 1:
-        raise InputError("--lhe replaces the hard process of one sample: name one in --samples.")
+    if replaces and len(names) > 1:
+        raise InputError(f"{replaces} replaces the process of one sample: name one in --samples.")
     events = order.events or (sys.maxsize if order.lhe else None)
-    return [known[name].model_copy(update={"events": events} if events else {}) for name in names]
+    samples = [
+        known[name].model_copy(update={"events": events} if events else {}) for name in names
+    ]
+    return [_with_table(samples[0], order.form_factors)] if order.form_factors else samples
+
+
+def _with_table(sample: BaseSample, table: Path) -> BaseSample:
+    if not isinstance(sample, CharmSample) or Channel.GAMMA_E_NU not in sample.second:
+        raise InputError(f"--form-factors is for D+ -> gamma e nu, which {sample.name} lacks.")
+    return sample.model_copy(update={"form_factors": read_form_factors(table)})
