@@ -8,17 +8,17 @@ Each sample keeps one event in its prescale, with that weight. Backgrounds have 
 for events with a photon; dijets keep them all, so that the demo knows every fake photon.
 """
 
-import json
 import shutil
 import sys
 from pathlib import Path
 
 import awkward as ak
 import numpy as np
+from embedding import embed
 
 from rarefind.analyses.ds_gamma import SEARCH
 from rarefind.processors import skim
-from rarefind.processors.files import inspect, read_file
+from rarefind.processors.records import Columns
 
 PRESCALES = {  # Without a photon, and with one.
     "ds_gamma": (22, 22),
@@ -44,36 +44,16 @@ PRESCALES = {  # Without a photon, and with one.
 PHOTON_PT = 24.0
 
 
-def thinned(paths: list[Path], prescales: tuple[int, int]) -> bytes:
-    """Return one skim with the thinned events of all files, and their joint normalisation."""
-    files = [inspect(str(path), None) for path in paths]
-    pieces = []
-    for file in files:
-        columns = read_file(file)
-        has_photon = ak.to_numpy(ak.any(columns["photons_pt"] > PHOTON_PT, axis=1))
-        pieces.append(skim.thin(columns, np.where(has_photon, prescales[1], prescales[0])))
-    headers = [file.header for file in files]
-    header = skim.SkimHeader(
-        origin={**headers[0].origin, "batches": len(files), "prescales": prescales},
-        events=sum(each.events for each in headers),
-        sum_weights=sum(each.sum_weights for each in headers),
-        entries=0,
-    )
-    joined = {name: ak.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
-    return skim.to_bytes(joined, header)
+def thin(name: str, columns: Columns) -> Columns:
+    """Return the thinned events."""
+    has_photon = ak.to_numpy(ak.any(columns["photons_pt"] > PHOTON_PT, axis=1))
+    return skim.thin(columns, np.where(has_photon, *reversed(PRESCALES[name])))
 
 
 def main(listing: Path, stock_file: Path) -> None:
     """Replace the embedded files."""
-    folder = SEARCH.demo_datasets.parent
-    datasets = json.loads(listing.read_bytes())
-    for name, entry in datasets.items():
-        content = thinned([listing.parent / path for path in entry["files"]], PRESCALES[name])
-        entry["files"] = [f"{name}.root"]
-        (folder / f"{name}.root").write_bytes(content)
-    SEARCH.demo_datasets.write_text(json.dumps(datasets, indent=1) + "\n")
-    shutil.copyfile(stock_file, folder / "delphes-ds-gamma.root")
-    print(f"{sum(path.stat().st_size for path in folder.iterdir()) / 1e6:.1f} MB in {folder}")
+    shutil.copyfile(stock_file, SEARCH.demo_datasets.with_name("delphes-ds-gamma.root"))
+    embed(listing, SEARCH.demo_datasets, thin)
 
 
 if __name__ == "__main__":

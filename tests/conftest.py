@@ -55,6 +55,14 @@ def rarefind():
     return run
 
 
+@pytest.fixture(scope="session")
+def demo_folder(rarefind, tmp_path_factory):
+    """The output of `rarefind demo`, with a run folder for each search."""
+    folder = tmp_path_factory.mktemp("demo")
+    rarefind("demo", "--out", folder)
+    return folder
+
+
 @pytest.fixture
 def refusal(monkeypatch, capsys):
     """Run the command line in this process, and return the one paragraph that it ends with."""

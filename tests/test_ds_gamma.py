@@ -33,10 +33,8 @@ def embedded_datasets():
 
 
 @pytest.fixture(scope="module")
-def demo(rarefind, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    rarefind("demo", "--out", folder)
-    return folder / "ds-gamma"
+def demo(demo_folder):
+    return demo_folder / "ds-gamma"
 
 
 @pytest.fixture(scope="module")
