@@ -14,7 +14,7 @@ SHIFTED_DETECTOR = Detector(
     crystal_noise=0.00024,
     shower_width=1.03,
     energy_scale=0.995,
-    background_photons=3.6,
+    background_photons=4.2,
 )
 """Stands for the real detector in the study of the domain shift."""
 
@@ -33,10 +33,10 @@ def _background(*channels: Channel, **options: Any) -> dict[str, Any]:
 # Name: process, thousands of events in each preset, and recipe. From pi0_e_nu to untagged, the
 # samples hold every D+ D- event exactly once.
 _SAMPLES: dict[str, tuple[str, tuple[int, int, int], dict[str, Any]]] = {
-    "signal": ("signal", (18, 400, 5500), _tagged(Channel.GAMMA_E_NU, form_factors=SOFT_POLE)),
+    "signal": ("signal", (16, 300, 5500), _tagged(Channel.GAMMA_E_NU, form_factors=SOFT_POLE)),
     "signal_alternative": (
         "signal_alternative",
-        (6, 100, 1000),
+        (6, 80, 1000),
         _tagged(Channel.GAMMA_E_NU, form_factors=SINGLE_POLE),
     ),
     "pi0_e_nu_shifted": (
@@ -44,43 +44,43 @@ _SAMPLES: dict[str, tuple[str, tuple[int, int, int], dict[str, Any]]] = {
         (10, 120, 1000),
         _tagged(Channel.PI0_E_NU, detector=SHIFTED_DETECTOR),
     ),
-    "pi0_e_nu": ("pi0_e_nu", (30, 800, 10_000), _tagged(Channel.PI0_E_NU)),
-    "kl_e_nu": ("kl_e_nu", (60, 1400, 30_000), _background(Channel.KL_E_NU)),
-    "ks_e_nu_neutral": ("ks_e_nu", (20, 500, 10_000), _background(Channel.KS_E_NU, prongs="one")),
+    "pi0_e_nu": ("pi0_e_nu", (24, 650, 10_000), _tagged(Channel.PI0_E_NU)),
+    "kl_e_nu": ("kl_e_nu", (130, 4000, 30_000), _background(Channel.KL_E_NU)),
+    "ks_e_nu_neutral": ("ks_e_nu", (90, 1300, 10_000), _background(Channel.KS_E_NU, prongs="one")),
     "ks_e_nu_charged": (
         "ks_e_nu",
-        (5, 100, 20_000),
+        (20, 900, 20_000),
         _background(Channel.KS_E_NU, prongs="several"),
     ),
     "other_e_nu_one_prong": (
         "other_dplus",
-        (15, 300, 10_000),
+        (20, 700, 10_000),
         _background(Channel.OTHER_E_NU, prongs="one"),
     ),
     "other_e_nu_several_prongs": (
         "other_dplus",
-        (5, 100, 20_000),
+        (3, 200, 20_000),
         _background(Channel.OTHER_E_NU, prongs="several"),
     ),
     "no_electron_one_prong": (
         "other_dplus",
-        (15, 400, 50_000),
+        (3, 300, 50_000),
         _background(*_NO_ELECTRON, prongs="one"),
     ),
     "no_electron_several_prongs": (
         "other_dplus",
-        (5, 100, 20_000),
+        (2, 100, 20_000),
         _background(*_NO_ELECTRON, prongs="several"),
     ),
-    "two_tags": ("other_dplus", (5, 100, 10_000), _background(*TAGS)),
+    "two_tags": ("other_dplus", (2, 100, 10_000), _background(*TAGS)),
     "untagged": (
         "other_dplus",
-        (5, 100, 50_000),
+        (2, 200, 50_000),
         {"first": NOT_TAGS, "second": NOT_TAGS, "positron_filter": True},
     ),
-    "charged_pairs": ("single_tag", (50, 300, 20_000), {}),
-    "neutral_pairs": ("single_tag", (20, 150, 20_000), {"pair": "neutral"}),
-    "continuum": ("single_tag", (20, 200, 40_000), {"pair": "light_quarks"}),
+    "charged_pairs": ("single_tag", (40, 300, 20_000), {}),
+    "neutral_pairs": ("single_tag", (15, 150, 20_000), {"pair": "neutral"}),
+    "continuum": ("single_tag", (15, 200, 40_000), {"pair": "light_quarks"}),
 }
 
 SAMPLES = {

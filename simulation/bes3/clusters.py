@@ -16,7 +16,7 @@ SUMMARY = ("event", "x", "y", "z", "e_seed", "e3x3", "e5x5", "hits", "time")
 
 
 class Clusters(NamedTuple):
-    """A row of :data:`SUMMARY` for each shower, and its share of the crystals in its 5 x 5 block."""
+    """A row of :data:`SUMMARY` for each shower, and its shares of its 5 x 5 crystals."""
 
     summary: Vector
     starts: Vector

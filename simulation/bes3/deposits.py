@@ -11,8 +11,11 @@ from ...processors.jagged import Vector
 
 HIT_THRESHOLD = 0.0005
 _RADIATION_LENGTH, _CRITICAL_ENERGY = 1.86, 0.011
-_CORE_RADIUS, _HALO_RADIUS = 0.75, 3.0
-_HALO_SHARE, _HALO_SPOT, _CORE_SPOTS = 0.22, 0.002, 10
+_CORE_RADIUS, _CORE_SPOTS = 0.75, 10
+_HALO_RADIUS, _HALO_SHARE, _HALO_SPOT = 2.6, 0.20, 0.003
+_SKIRT_RADIUS, _SKIRT_SPOTS, _SKIRT_SPOT = 4.0, 32.0, 0.0007
+"""Photons of about an MeV, which travel furthest: their scale in cm, number at 1 GeV and energy."""
+_BLOB_RADIUS, _BLOB_SPOT = 3.0, 0.002
 _LEAK = 0.012
 """The mean share that leaves through the back at 1 GeV; it fluctuates as widely."""
 
@@ -110,43 +113,61 @@ def _spots(sources: Sources, row: int, width: float, spots: Vector, rng: Generat
         return 0
     if shape == Shape.SHOWER.value:
         count = _shower(energy, width, spots, rng)
-    else:
-        count = 1 + int(sources.length[row] / 2) if shape == Shape.TRACK.value else 4
+    elif shape == Shape.TRACK.value:
+        count = 1 + int(sources.length[row] / 2)
         for spot in range(count):
-            if shape == Shape.TRACK.value:
-                along, across = (spot + 0.5) / count * sources.length[row], 0.3
-            else:
-                along, across = 0.0, 3.0 * rng.standard_exponential()
-            spots[spot, 0], spots[spot, 1], spots[spot, 3] = along, across, energy / count
+            spots[spot, 0] = (spot + 0.5) / count * sources.length[row]
+            spots[spot, 1], spots[spot, 3] = 0.3, energy / count
+    else:
+        count = min(2 + int(energy / _BLOB_SPOT), len(spots))
+        for spot in range(count):
+            spots[spot, 0] = _BLOB_RADIUS * rng.standard_normal()
+            spots[spot, 1] = _BLOB_RADIUS * (
+                rng.standard_exponential() + rng.standard_exponential()
+            )
+            spots[spot, 3] = energy / count * rng.standard_exponential()
     _place(spots, count, sources.start[row], sources.direction[row], rng)
     return count
 
 
 @numba.njit(cache=True, error_model="numpy")
 def _shower(energy: float, width: float, spots: Vector, rng: Generator) -> int:
-    """Fill each spot's depth, distance from the axis and energy, for a core and a grainy halo.
-
-    Both have the radial density 2 r R^2 / (r^2 + R^2)^2 of Grindhammer and Peters.
-    """
-    energy *= max(1 - _LEAK * energy**0.3 * rng.standard_exponential(), 0.0)
-    centre = _RADIATION_LENGTH * (0.7 * np.log1p(energy / _CRITICAL_ENERGY))
-    centre += _RADIATION_LENGTH * min(9 / 7 * rng.standard_exponential(), 4.0)
-    count, left = 0, energy
-    halo = _HALO_SHARE * energy / _HALO_SPOT - rng.standard_exponential()
-    # A Poisson process, so that a soft photon may have no halo at all.
-    while halo > 0 and count < len(spots) - _CORE_SPOTS:
-        spots[count, 3] = min(_HALO_SPOT * rng.standard_exponential(), left / 2)
-        left -= spots[count, 3]
-        halo -= rng.standard_exponential()
-        count += 1
-    for spot in range(count + _CORE_SPOTS):
-        inside = 0.99 * rng.random()
-        radius = _HALO_RADIUS if spot < count else _CORE_RADIUS
+    """Fill each spot's depth, distance from the axis and energy: a skirt, a halo and a core."""
+    left = energy * max(1 - _LEAK * energy**0.3 * rng.standard_exponential(), 0.0)
+    skirt = _poisson(_SKIRT_SPOTS * energy**0.7, rng)
+    halo = skirt + _poisson(_HALO_SHARE * energy / _HALO_SPOT, rng)
+    conversion = min(9 / 7 * rng.standard_exponential(), 4.0)
+    centre = _RADIATION_LENGTH * (conversion + 0.7 * np.log1p(energy / _CRITICAL_ENERGY))
+    count = min(halo + _CORE_SPOTS, len(spots))
+    for spot in range(count):
+        if spot < skirt:
+            distance = _SKIRT_RADIUS * (1 + rng.standard_exponential() + rng.random())
+            share = min(_SKIRT_SPOT, left / 2)
+        elif spot < halo:
+            distance = _HALO_RADIUS * _radial(rng)
+            share = min(_HALO_SPOT * rng.standard_exponential(), left / 2)
+        else:
+            distance, share = _CORE_RADIUS * _radial(rng), left / (count - spot)
         spots[spot, 0] = centre * (0.5 + rng.random())
-        spots[spot, 1] = width * radius * np.sqrt(inside / (1 - inside))
-        if spot >= count:
-            spots[spot, 3] = left / _CORE_SPOTS
-    return count + _CORE_SPOTS
+        spots[spot, 1], spots[spot, 3] = width * distance, share
+        left -= share
+    return count
+
+
+@numba.njit(cache=True, error_model="numpy", inline="always")
+def _radial(rng: Generator) -> float:
+    """Draw from 2 r / (r^2 + 1)^2, the profile of Grindhammer and Peters, without its far tail."""
+    inside = 0.99 * rng.random()
+    return float(np.sqrt(inside / (1 - inside)))
+
+
+@numba.njit(cache=True)
+def _poisson(mean: float, rng: Generator) -> int:
+    """Count exponential steps; this compiles much faster than the generator's own method."""
+    count, total = 0, rng.standard_exponential()
+    while total < mean:
+        count, total = count + 1, total + rng.standard_exponential()
+    return count
 
 
 @numba.njit(cache=True, error_model="numpy")

@@ -21,7 +21,7 @@ from .tracks import find_tracks, measure_tracks
 from .transport import Paths
 
 _MATCHING_DISTANCE = 18.0
-_CONTAINED = 0.965
+_CONTAINED = 0.968
 """The usual share of a photon's energy that its 5 x 5 block shows."""
 _INTEGERS = ("hits", "time", "shower", "has_dedx", "has_tof")
 

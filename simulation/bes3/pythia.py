@@ -43,7 +43,7 @@ class Decayer:
         if not hasattr(_thread, "decayer"):
             _thread.decayer = cls()
         decayer: Decayer = _thread.decayer
-        decayer._pythia.rndm.init(seed)  # noqa: SLF001
+        decayer._pythia.rndm.init(seed)
         return decayer
 
     def use_table(self, table: DecayTable) -> None:

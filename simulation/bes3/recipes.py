@@ -25,7 +25,7 @@ class Detector(Recipe):
 
     inner_material: float = Field(default=0.0145, gt=0)
     """Radiation lengths of the beam pipe and the drift chamber's inner wall."""
-    track_efficiency: float = Field(default=0.99, gt=0, le=1)
+    track_efficiency: float = Field(default=0.98, gt=0, le=1)
     """For a fast track that crosses the whole chamber."""
     momentum_resolution: float = Field(default=0.005, gt=0)
     """At 1 GeV, across the beam."""
@@ -39,7 +39,7 @@ class Detector(Recipe):
     """Scales the lateral size of electromagnetic showers."""
     energy_scale: float = Field(default=1.0, gt=0)
     """Scales all crystal energies, as a miscalibration does."""
-    background_photons: float = Field(default=3.0, ge=0)
+    background_photons: float = Field(default=3.5, ge=0)
     """Soft photons from the beams, in each event's readout window."""
 
 

@@ -1,4 +1,4 @@
-"""What particles do in the calorimeter: each becomes sources, which :mod:`.deposits` spreads out."""
+"""What particles do in the calorimeter: each becomes sources for :mod:`.deposits`."""
 
 import numpy as np
 from numpy.random import Generator
@@ -15,10 +15,13 @@ _MINIMUM_IONISATION = 0.0057
 """In GeV/cm."""
 _PROMPT, _WINDOW = 6.3, 35.0
 """The time of a prompt shower and the length of the readout, in counts of 50 ns."""
-_UPSTREAM_CONVERSION = 0.2
-_SECONDARIES = {Shape.TRACK: 0.35, Shape.SHOWER: 0.2, Shape.BLOB: 0.45}
+_UPSTREAM_LENGTHS, _UPSTREAM_LOSS = 0.38, 0.022
+"""The radiation lengths of outer wall and TOF, and what an electron or a pair loses there."""
+_SECONDARIES = {Shape.TRACK: 0.3, Shape.SHOWER: 0.15, Shape.BLOB: 0.55}
 """What a nuclear collision gives: charged fragments, photons, and neutrons that travel unseen."""
-_NEUTRON_PATH = 22.0
+_NEUTRON_PATH = 25.0
+_HAZE = 0.08
+"""The share of a collision's energy that nuclear photons and slow neutrons leave around it."""
 
 
 def energy_sources(
@@ -32,6 +35,7 @@ def energy_sources(
         _electromagnetic(ended[arrived & light], rng),
         ionising,
         _collisions(Particles.join([colliding, ended[paths.fate == Fate.COLLIDES]]), rng),
+        _entering(colliding, Shape.BLOB, _HAZE * _released_energy(colliding, rng), 0),
         _beam_background(events, detector, rng),
     )
     joined = [np.concatenate(field) for field in zip(*parts, strict=True)]
@@ -43,9 +47,11 @@ def _heading(particles: Particles) -> Vector:
     return particles.momentum[:, :3] / np.maximum(magnitude(particles.momentum), 1e-9)[:, None]
 
 
-def _entering(particles: Particles, shape: Shape, energy: Vector, length: Vector) -> Sources:
+def _entering(
+    particles: Particles, shape: Shape, energy: Vector, length: Vector | float
+) -> Sources:
     shapes, time = np.full(len(energy), shape.value), np.full(len(energy), _PROMPT)
-    start = particles.vertex[:, :3]
+    start, length = particles.vertex[:, :3], np.broadcast_to(length, len(energy))
     return Sources(particles.owner, shapes, energy, start, _heading(particles), length, time)
 
 
@@ -53,11 +59,17 @@ def _electromagnetic(particles: Particles, rng: Generator) -> Sources:
     """Take off what is lost before the crystals and between them; the end caps lose more."""
     count, energy = len(particles), particles.momentum[:, 3]
     end_cap = np.abs(particles.vertex[:, 2]) > EMC_HALF_LENGTH - 0.1
-    early = (particles.pdg != PHOTON) | (rng.random(count) < _UPSTREAM_CONVERSION * (1 + end_cap))
-    upstream = early * rng.gamma(1.5, np.where(end_cap, 0.012, 0.005) * energy**0.3)
-    spread = np.where(end_cap, 0.04, 0.016) * energy**-0.25
+    slant = np.hypot(1, particles.vertex[:, 2] / EMC_RADIUS)
+    photon = particles.pdg == PHOTON
+    early = ~photon | (rng.standard_exponential(count) < 7 / 9 * _UPSTREAM_LENGTHS * slant)
+    upstream = early * rng.gamma(2, _UPSTREAM_LOSS * slant / 2)
+    spread = np.where(end_cap, 0.043, 0.0175) / np.sqrt(energy)
     seen = np.maximum(energy - upstream, 0) * np.maximum(rng.normal(1, spread), 0)
-    return _entering(particles, Shape.SHOWER, seen, np.zeros(count))
+    sources = _entering(particles, Shape.SHOWER, seen, 0)
+    # The first few electrons of a soft shower scatter widely, and in the field they bend.
+    wander = np.minimum(0.15 * (1 + early) * energy**-0.8, 4)[:, None]
+    across = np.cross(sources.direction, rng.standard_normal((count, 3)))
+    return sources._replace(start=sources.start + wander * across)
 
 
 def _loss_per_cm(energy: Vector, mass: Vector | float) -> Vector:
@@ -98,12 +110,12 @@ def _released_energy(hadrons: Particles, rng: Generator) -> Vector:
 def _collisions(hadrons: Particles, rng: Generator) -> Sources:
     """Share the visible part of each collision's energy among a few secondaries."""
     released = _released_energy(hadrons, rng)
-    parent = np.repeat(np.arange(len(hadrons)), 2 + rng.poisson(4 * np.sqrt(released)))
+    parent = np.repeat(np.arange(len(hadrons)), 2 + rng.poisson(7 * np.sqrt(released)))
     count = len(parent)
     shape = rng.choice(list(_SECONDARIES), count, p=list(_SECONDARIES.values()))
     neutron = shape == Shape.BLOB
     share = rng.standard_exponential(count)
-    energy = (released * rng.beta(4, 2, len(released)))[parent] * share
+    energy = (released * rng.beta(3.5, 2.5, len(released)))[parent] * share
     energy *= np.where(neutron, 0.5, 1) / np.bincount(parent, share)[parent]
 
     direction = isotropic(count, rng) + (_heading(hadrons) * released[:, None])[parent]

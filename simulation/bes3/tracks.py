@@ -20,24 +20,26 @@ from .transport import (
 
 _HYPOTHESES = {"e": ELECTRON, "pi": PION, "k": KAON}
 _SPEED_OF_LIGHT = 29.9792458
-_TAIL_SHARE, _TAIL_WIDTH = 0.06, 3.0
+_TAIL_SHARE, _TAIL_WIDTH = 0.11, 4.0
 """Tracks whose fit is worse than its errors say, after a hard scatter or with wrong hits."""
 _TOF_MATCHING = 0.96
+_TOF_TAIL_SHARE, _TOF_TAIL_WIDTH = 0.03, 6.0
+"""Times that a second particle in the counter, or a poor extrapolation, has spoilt."""
 
 
 def find_tracks(particles: Particles, paths: Paths, detector: Detector, rng: Generator) -> Vector:
     """Return the rows of the particles that give a track.
 
-    The chance falls for tracks that are short, that start far out, or that curl tightly.
+    The chance falls for tracks that are short, that start far out, or that curl and scatter much.
     """
     rows = np.flatnonzero(paths.reach > FIRST_WIRE)
     start, momentum = paths.start[rows], paths.start_momentum[rows]
-    first = np.hypot(start[:, 0], start[:, 1])
+    first, beta = np.hypot(start[:, 0], start[:, 1]), magnitude(momentum) / momentum[:, 3]
     chance = (
         detector.track_efficiency
-        * expit((paths.reach[rows] - np.maximum(first, FIRST_WIRE) - 22) / 4)
+        * expit((paths.reach[rows] - np.maximum(first, FIRST_WIRE) - 25) / 5)
         * expit((30 - first) / 5)
-        * expit((np.hypot(momentum[:, 0], momentum[:, 1]) - 0.07) / 0.03)
+        * expit((np.hypot(momentum[:, 0], momentum[:, 1]) * np.sqrt(beta) - 0.058) / 0.04)
     )
     return np.asarray(rows[(rng.random(len(rows)) < chance) & (particles.charge[rows] != 0)])
 
@@ -93,7 +95,8 @@ def _error_sources(
 ) -> Vector:
     """Return the shift of each helix parameter by one sigma of each independent source.
 
-    Scattering turns a track about its first point. The wires' resolution counts for more on a
+    Scattering turns a track about its first point, and straggling blurs a slow one's curvature.
+    The wires' resolution counts for more on a
     track that covers a smaller ``span`` of the chamber. The sizes follow the errors in DST files.
     """
     secant = np.hypot(1, helix[:, 4])
@@ -105,7 +108,7 @@ def _error_sources(
     effects[:, 3, 1], effects[:, 4, 1] = -kink * secant * first, kink * secant
     effects[:, 0, 2], effects[:, 1, 2] = -0.008 * lever**2, -0.0005 * lever / span
     effects[:, 2, 2] = curvature / span**2
-    effects[:, 2, 3] = curvature * scattering / np.sqrt(span)
+    effects[:, 2, 3] = np.hypot(curvature * scattering / np.sqrt(span), 0.001 * helix[:, 2] ** 2)
     effects[:, 3, 4], effects[:, 4, 4] = -0.12 * lever, 0.0026 / span
     effects[:, 0, 5], effects[:, 3, 6] = 0.004, 0.055
     return effects
@@ -153,7 +156,8 @@ def _tof(
     flown = particles.vertex[:, 3] + paths.tof_path / _velocity(beta_gamma)
     # Slow particles scatter and lose energy, which blurs their expected time.
     resolution = resolution * np.hypot(1, 0.25 / measured)
-    time = rng.normal(flown / _SPEED_OF_LIGHT, resolution)
+    width = np.where(rng.random(count) < _TOF_TAIL_SHARE, _TOF_TAIL_WIDTH, 1)
+    time = rng.normal(flown / _SPEED_OF_LIGHT, resolution * width)
     # A track is taken to come from the beam line.
     before = np.hypot(particles.vertex[:, 0], particles.vertex[:, 1])
     light = (

@@ -18,10 +18,10 @@ TOF_RADIUS, TOF_HALF_LENGTH, TOF_END_CAP = 84.0, 115.0, 133.0
 EMC_RADIUS, EMC_HALF_LENGTH = 94.2, 139.8
 
 _STEP, _LONGEST_PATH = 4.0, 400.0
-_INNER_GRAMS, _OUTER_GRAMS_PER_CM = 0.55, 0.85
+_INNER_GRAMS, _OUTER_GRAMS_PER_CM = 0.7, 0.85
 """In g/cm^2. The chamber's outer wall and end plates and the TOF are one even layer."""
 _OUTER_RADIUS, _OUTER_Z = 79.0, 125.0
-_COLLISION_GRAMS = 70.0
+_COLLISION_GRAMS = 55.0
 _ELECTRON_MASS, _SOFTEST_PHOTON = 0.000511, 0.002
 
 
@@ -220,7 +220,7 @@ def _stops(mass: float, charge: float, momentum: Vector, grams: float) -> bool:
 
 @numba.njit(cache=True)
 def _fate_at_rest(mass: float, charge: float) -> int:
-    """A negative meson is captured by a nucleus, and a positive kaon decays."""
+    """Let a nucleus capture a negative meson, and a positive kaon decay."""
     if charge < 0 and mass > 0.12:
         return Fate.COLLIDES.value
     return Fate.DECAYS.value if 0.4 < mass < 0.6 else Fate.VANISHES.value
