@@ -45,6 +45,8 @@ class UnbinnedFit:
     """A sum of components, fitted to the events within ``span``.
 
     With weights the errors are those of the sandwich formula (Langenbruch, arXiv:1911.01303).
+    Entries that are the fine bins of a histogram give their sums of squared weights as
+    ``variances``.
     """
 
     def __init__(
@@ -54,16 +56,19 @@ class UnbinnedFit:
         span: Range,
         *,
         weights: ArrayLike | None = None,
+        variances: ArrayLike | None = None,
     ) -> None:
         values = np.asarray(events, float)
         weight = np.ones_like(values) if weights is None else np.asarray(weights, float)
         check_sample(values, weight, "The events")
+        variance = weight**2 if variances is None else np.asarray(variances, float)
+        check_sample(values, variance, "The events")
         inside = (values >= span[0]) & (values <= span[1])
         if span[0] >= span[1] or (len(values) and not inside.any()):
             raise StatsError(f"No event lies between {span[0]:g} and {span[1]:g}. Check the units.")
         self.components, self.span = components, span
-        self._x, self._weight = values[inside], weight[inside]
-        self._is_weighted = bool(np.any(self._weight != 1))
+        self._x, self._weight, self._variance = values[inside], weight[inside], variance[inside]
+        self._is_weighted = bool(np.any(self._weight != self._variance))
         share = max(self._weight.sum(), 1) / len(components)
         yields = [Free(each.name, share, -np.inf if each.signed else 0) for each in components]
         shared = {p for each in components for p in each.shape.parameters if isinstance(p, Free)}
@@ -99,6 +104,10 @@ class UnbinnedFit:
             at_limit=at_limit,
         )
 
+    def best_values(self) -> dict[str, float]:
+        """Return the parameters at the minimum, for a shape whose errors do not matter."""
+        return dict(self._minimise({}).values.to_dict())
+
     def profile(self, signal: str) -> Profiled:
         """Return the profile likelihood of a component's yield, for :func:`.bayes.bayesian_limit`.
 
@@ -116,7 +125,7 @@ class UnbinnedFit:
             known.append(minuit.values.to_dict())
             return factor * float(minuit.fval or 0)
 
-        scale = float(np.sqrt(np.sum(self._weight**2) + 1))
+        scale = float(np.sqrt(np.sum(self._variance) + 1))
         nuisances = [each.name for each in self._free if each.constraint]
         return Profiled(lambda values: np.array([deviance_at(x) for x in values]), scale, nuisances)
 
@@ -212,27 +221,33 @@ class UnbinnedFit:
             rows.append((high - low) / np.diff(ends))
         return np.asarray(np.array(rows) / self._intensity(values))
 
-    def _information(self, scores: Vector, power: int) -> Vector:
+    def _information(self, scores: Vector, weight: Vector) -> Vector:
         constraints = np.diag(
             [each.constraint**-2 if each.constraint else 0 for each in self._free]
         )
-        return np.asarray((scores * self._weight**power) @ scores.T + constraints)
+        return np.asarray((scores * weight) @ scores.T + constraints)
 
     def _score_variance(self, minuit: Minuit) -> Vector:
-        return self._information(self._scores(minuit.values.to_dict(), minuit.errors.to_dict()), 2)
+        return self._information(
+            self._scores(minuit.values.to_dict(), minuit.errors.to_dict()), self._variance
+        )
 
     def _weight_factor(self, signal: str, values: Values) -> float:
         """Return the plain variance of a yield over its sandwich variance; valid at a bound too."""
         scores = self._scores(values, {each.name: self._first_step(each) for each in self._free})
-        plain, index = np.linalg.pinv(self._information(scores, 1)), self._names.index(signal)
+        plain, index = (
+            np.linalg.pinv(self._information(scores, self._weight)),
+            self._names.index(signal),
+        )
         return float(
-            plain[index, index] / (plain @ self._information(scores, 2) @ plain)[index, index]
+            plain[index, index]
+            / (plain @ self._information(scores, self._variance) @ plain)[index, index]
         )
 
     def _is_determined(self, minuit: Minuit) -> bool:
         """Look for a flat direction, which rounding can hide from HESSE."""
         scores = self._scores(minuit.values.to_dict(), minuit.errors.to_dict())
-        information = self._information(scores, 2)
+        information = self._information(scores, self._variance)
         scale = np.sqrt(np.diag(information))
         return bool(
             scale.all() and np.linalg.eigvalsh(information / np.outer(scale, scale))[0] > 1e-9

@@ -1,1 +1,63 @@
-"""The search for D+ -> gamma e+ nu."""
+"""The search for D+ -> gamma e+ nu with double tags and a Particle Transformer."""
+
+from ...models.specs import Training, TransformerSizes
+from ...workflow.search import Preset, Search, Stage
+from .roles import check_datasets
+from .samples import COLLIDER, SAMPLES
+from .settings import Closure, Decorrelation, Inputs, Limit, Network, Settings
+
+
+def _stage(name: str, after: str, settings: str, module: str | None = None) -> Stage:
+    path = f"{__name__}.{module or name}"
+    return Stage(name, path, tuple(after.split()), tuple(settings.split()), name != "select")
+
+
+_LEARNING = "inputs network training seed device"
+_MEASURING = "reconstruction decorrelation seed"
+_STAGES = (
+    _stage("select", "", "reconstruction"),
+    _stage("tags", "select", "reconstruction processes normalisation", "single_tags"),
+    _stage("gather", "select tags", "processes normalisation split inputs"),
+    _stage("train", "gather", _LEARNING),
+    _stage("reweight", "gather train", f"{_LEARNING} decorrelation"),
+    _stage("choose", "gather train reweight", "decorrelation"),
+    _stage("compare", "tags gather train choose", "reconstruction decorrelation limit"),
+    _stage("validate", "tags gather choose", "reconstruction normalisation seed"),
+    _stage("limit", "tags gather choose validate", f"{_MEASURING} systematics limit unblind"),
+    _stage("closure", "tags gather choose", f"{_MEASURING} normalisation closure"),
+    _stage(
+        "report",
+        "select tags train choose compare validate limit closure",
+        "reconstruction inputs network decorrelation",
+    ),
+)
+
+_SMALL = TransformerSizes(
+    embedding=(32, 32), pair_embedding=(16, 16), heads=4, expansion=2, dropout=0
+)
+_RECOIL = Inputs(tag_particles=False)
+_SETTINGS = {
+    "demo": Settings(
+        inputs=_RECOIL,
+        network=Network(members=2, sizes=_SMALL),
+        training=Training(epochs=5, batch_size=128, trees=200),
+        decorrelation=Decorrelation(iterations=1),
+        limit=Limit(smearing="lognormal"),
+        closure=Closure(experiments=20),
+    ),
+    "standard": Settings(
+        inputs=_RECOIL,
+        network=Network(members=5, sizes=_SMALL),
+        training=Training(epochs=10, batch_size=256),
+    ),
+    "paper": Settings(),
+}
+
+SEARCH = Search(
+    title="D⁺ → γ e⁺ ν",
+    presets={name: Preset(settings, SAMPLES[name]) for name, settings in _SETTINGS.items()},
+    collider=COLLIDER,
+    demo_datasets=None,
+    check=check_datasets,
+    stages=_STAGES,
+)

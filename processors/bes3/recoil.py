@@ -81,7 +81,7 @@ def is_radiation(objects: Objects, track: Vector, shower: Vector, cuts: Reconstr
 
 
 def best_pi0(recoils: Recoils, objects: Objects, cuts: Reconstruction) -> Vector:
-    """Return the row of the pi0 of least chi^2 that shares no photon with the tag or the positron."""
+    """Return the pi0 of least chi^2 that shares no photon with the tag or the positron, or -1."""
     pi0s, first = objects.pi0s, len(objects.tracks.charge)
     owner, pi0 = pairs(recoils.tags.event, pi0s.event)
     free = np.ones(len(pi0), bool)

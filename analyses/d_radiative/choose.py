@@ -1,0 +1,107 @@
+"""Stage 6: choose every classifier's cuts on the validation events, and apply them to all."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...models.decorrelation import Decorrelation
+from ...processors.jagged import Vector
+from ...workflow.events import Part
+from ...workflow.stages import Run
+from ...workflow.trained import MODELS
+from .candidates import Candidates
+from .cut_scan import Cuts, CutScan
+from .inputs import CUTS
+from .learning import ensemble_name, load_scores
+from .selections import THIRD, default_selection, reweighted, save_selections
+from .settings import Settings
+
+
+@dataclass(frozen=True)
+class _Selection:
+    """Cuts on the vetoes that a function makes of a classifier's output."""
+
+    cuts: Cuts
+    vetoes: Callable[[Vector], Vector]
+    maps: Decorrelation | None = None
+
+    def __call__(self, output: Vector) -> Vector:
+        return self.cuts(self.vetoes(output))
+
+
+def run(stage: Run[Settings]) -> None:
+    """Save who passes each selection at Punzi's best cuts, and at a third of the signal."""
+    candidates, settings = Candidates.load(stage), stage.settings.decorrelation
+    members = [load_scores(stage, ensemble_name(each)) for each in range(settings.iterations + 1)]
+    trees = load_scores(stage, "bdt")[0]
+    outputs = {"cuts": (candidates.cut_variables, _plain)}
+    outputs |= {"bdt_raw": (trees, _scores), "bdt": (trees, _mapped)}
+    outputs |= {reweighted(i): (each.mean(axis=0), _scores) for i, each in enumerate(members)}
+    outputs["part_map"] = members[0].mean(axis=0), _mapped
+    chosen, passed = {}, {}
+    for name, (output, choose) in outputs.items():
+        chosen[name], at_third = choose(output, candidates)
+        passed |= {name: chosen[name](output), f"{name}.third": at_third(output)}
+
+    iteration = settings.iterations if settings.method == "reweighting" else 0
+    default, scores = chosen[default_selection(settings)], members[iteration].mean(axis=0)
+    passed["members"] = np.stack([default(each) for each in members[iteration]])
+    # The step before the last: the ensemble of the previous iteration, or the unbent maps.
+    passed["earlier"] = (
+        passed[reweighted(iteration - 1)]
+        if iteration
+        else default.cuts(_fit_maps(scores, candidates)(scores, candidates.umiss))
+    )
+    pi0_cut, other_cut = chosen[reweighted(iteration)].cuts.limits
+    passed["reversed"] = (scores[:, 1] > min(pi0_cut, 0.5)) & (scores[:, 2] <= other_cut)
+    save_selections(stage, passed)
+    described = {name: _describe(name, each) for name, each in chosen.items()}
+    (stage.public / MODELS).mkdir(exist_ok=True)
+    (stage.public / MODELS / "selections.json").write_text(json.dumps(described))
+    stage.save({name: each["cuts"] for name, each in described.items()})
+
+
+def _plain(
+    output: Vector, candidates: Candidates, vetoes: Callable[[Vector], Vector] = np.asarray
+) -> list[_Selection]:
+    scan = CutScan(vetoes(output), candidates)
+    return [_Selection(cuts, vetoes) for cuts in (scan.best(), scan.keeping(THIRD))]
+
+
+def _scores(scores: Vector, candidates: Candidates) -> list[_Selection]:
+    """Cut on the two backgrounds' scores, as the paper does."""
+    return _plain(scores, candidates, lambda each: each[:, 1:])
+
+
+def _mapped(scores: Vector, candidates: Candidates) -> list[_Selection]:
+    """Cut on the backgrounds' quantiles at each Umiss, bent so that both cuts together are flat."""
+    maps = _fit_maps(scores, candidates)
+
+    def flatten(cuts: Cuts) -> _Selection:
+        limits = np.clip(cuts.limits, np.finfo(float).tiny, 1)
+        bent = maps.flattened(limits, *_tuning(scores, candidates))
+        return _Selection(Cuts(limits), lambda each: bent(each, candidates.umiss), bent)
+
+    return [flatten(each.cuts) for each in _plain(maps(scores, candidates.umiss), candidates)]
+
+
+def _fit_maps(scores: Vector, candidates: Candidates) -> Decorrelation:
+    return Decorrelation.fit(*_tuning(scores, candidates))
+
+
+def _tuning(scores: Vector, candidates: Candidates) -> tuple[Vector, Vector, Vector, Vector]:
+    own = candidates.part == Part.VALIDATION
+    return scores[own], candidates.umiss[own], candidates.source[own], candidates.weight[own]
+
+
+def _describe(name: str, selection: _Selection) -> dict[str, Any]:
+    variables = CUTS if name == "cuts" else {"pi0_e_nu": 1, "other": 1}
+    cuts = {
+        variable: {"at_most" if sign > 0 else "at_least": sign * float(limit)}
+        for (variable, sign), limit in zip(variables.items(), selection.cuts.limits, strict=True)
+        if np.isfinite(limit)
+    }
+    return {"cuts": cuts, "maps": selection.maps and selection.maps.model_dump(mode="json")}

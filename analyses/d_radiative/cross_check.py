@@ -1,0 +1,50 @@
+"""The Umiss fit as a binned pyhf workspace, for the limit by CLs."""
+
+from typing import Any
+
+import numpy as np
+
+from ...processors.jagged import Vector
+from ...stats.counting import modifier, normsys
+from .spectra import Spectrum
+from .yield_fit import YieldFit
+
+POI = "branching_fraction"
+_BINS = 20
+_STEPS = 20
+
+
+def workspace(fit: YieldFit, data: Spectrum, signal: float, uncertainty: float) -> dict[str, Any]:
+    """Return the model of ``signal`` events for each unit of the POI, over free backgrounds.
+
+    What the data's Poisson errors leave out, the shapes' statistics and any weights of
+    pseudo-data, is one Gaussian excess with the signal's shape.
+    """
+    values = fit.expectation | {fit.wanted: 1.0}
+    x = np.linspace(*fit.span, 2 * _BINS * _STEPS + 1)[1::2]
+    width = np.diff(fit.span) / _BINS
+    peak, *rest = (
+        each.reshape(_BINS, -1).mean(axis=1) * width for each in fit.densities(values, x).values()
+    )
+    own, of_shapes, at_best = fit.variances(data, fit.expectation)
+    is_weighted = not np.allclose(data.weights, data.variances)
+    excess = peak * np.sqrt(of_shapes + is_weighted * max(own - at_best, 0))
+    scaling = [modifier(POI, "normfactor"), *normsys("efficiency", uncertainty)]
+    samples = [_sample(fit.wanted, signal * peak, scaling)]
+    for name, events in zip(list(fit.shapes)[1:], rest, strict=True):
+        samples.append(_sample(name, events, [modifier(f"{name}_scale", "normfactor")]))
+    larger = max(samples[1:], key=lambda each: np.dot(each["data"], peak))
+    ends = {"hi_data": larger["data"] + excess, "lo_data": larger["data"] - excess}
+    larger["modifiers"].append(
+        modifier("simulation", "histosys", {key: each.tolist() for key, each in ends.items()})
+    )
+    return {
+        "version": "1.0.0",
+        "channels": [{"name": "umiss", "samples": samples}],
+        "observations": [{"name": "umiss", "data": data.histogram(fit.span, _BINS)["events"]}],
+        "measurements": [{"name": "umiss", "config": {"poi": POI, "parameters": []}}],
+    }
+
+
+def _sample(name: str, events: Vector, modifiers: list[dict[str, Any]]) -> dict[str, Any]:
+    return {"name": name, "data": events.tolist(), "modifiers": modifiers}

@@ -1,0 +1,147 @@
+"""Stage 9: fit Umiss, and set the Bayesian limit and its cross-check by CLs."""
+
+from typing import Any
+
+import numpy as np
+
+from ...processors.jagged import Vector
+from ...processors.tasks import write_atomically
+from ...stats import hepdata
+from ...stats.bayes import BayesianLimit, Uncertainties, bayesian_limit
+from ...stats.errors import StatsError
+from ...stats.limits import upper_limit, with_scan
+from ...stats.posterior import Smeared
+from ...stats.toys import Toys
+from ...workflow.limit_results import describe
+from ...workflow.stages import Run
+from . import cross_check, systematics
+from .candidates import BACKGROUNDS, UNIT, Candidates, Source
+from .channels import Normalisation, signal_fit
+from .experiment import Experiment
+from .selections import default_selection, load_selections
+from .settings import Settings
+from .spectra import Spectrum
+from .yield_fit import YieldFit
+
+_BLIND = 0.1
+"""GeV: until unblinding, collision data are only counted, and only at a larger abs(Umiss)."""
+
+
+def run(stage: Run[Settings]) -> None:
+    """Take the collision data if they are unblinded, and else pseudo-data without signal."""
+    settings, candidates = stage.settings, Candidates.load(stage)
+    passed, span = load_selections(stage), settings.reconstruction.signal.umiss
+    default = passed[default_selection(settings.decorrelation)]
+    rng = np.random.default_rng([settings.seed, 0])
+    real = Experiment.real(candidates)
+    experiment = real if settings.unblind else Experiment.pseudo(candidates, rng)
+    shown = {"before": np.ones(len(candidates), bool), "after": default}
+    outcome: dict[str, Any] = {
+        "data": experiment.label,
+        "spectra": {name: experiment.overlay(each, "umiss", span) for name, each in shown.items()},
+        "sidebands": _sidebands(real, default) if stage.load("tags")["has_data"] else None,
+    }
+    try:
+        outcome |= _limits(stage, experiment, default, passed)
+    except StatsError as error:
+        outcome["unavailable"] = str(error)
+    stage.save(outcome)
+
+
+def _limits(
+    stage: Run[Settings], experiment: Experiment, default: Vector, passed: dict[str, Vector]
+) -> dict[str, Any]:
+    settings, simulated = stage.settings, experiment.simulation(default)
+    nominal = signal_fit(simulated, settings.reconstruction.signal.umiss)
+    data = Spectrum.of(experiment.data(default), "umiss", nominal.span)
+    scale = Normalisation(stage.load("tags"), simulated.of(Source.SIGNAL))
+    table = systematics.multiplicative(
+        settings.systematics,
+        experiment.candidates,
+        default,
+        passed["members"],
+        stage.load("validate")["domain_shift"],
+        scale.relative_error,
+    )
+    fits, failed = systematics.variations(nominal, experiment, passed["earlier"], passed["members"])
+    uncertainty, level = systematics.total(table), settings.limit.level
+    smearing = Uncertainties({"efficiency": uncertainty}, settings.limit.smearing)
+    observed, expected = (
+        bayesian_limit(
+            [each.profile(own) for each in fits.values()], level=level, uncertainties=smearing
+        )
+        for own in (data, nominal.expected_data())
+    )
+    plain = bayesian_limit([nominal.profile(data, widened=False)], level=level)
+    smeared = bayesian_limit([nominal.profile(data)], level=level, uncertainties=smearing)
+    unit = scale.per_event
+    return {
+        "limit": observed.observed * unit,
+        "expected": expected.observed * unit,
+        "statistical": plain.observed * unit,
+        "nominal_shapes": smeared.observed * unit,
+        "level": level,
+        "per_event": unit,
+        "multiplicative": table,
+        "uncertainty": uncertainty,
+        "additive": {name: each * unit for name, each in zip(fits, observed.by_fit, strict=True)},
+        "failed_variations": failed,
+        "events": float(data.weights.sum()),
+        "likelihood": _curves(plain, observed, unit),
+        **_best_fit(nominal, data, scale),
+        **_cls(stage, cross_check.workspace(nominal, data, UNIT / unit, uncertainty)),
+    }
+
+
+def _best_fit(fit: YieldFit, data: Spectrum, scale: Normalisation) -> dict[str, Any]:
+    """Let the signal go below zero, unless too little background lies under it for that."""
+    try:
+        found = fit.fit(data, signed=True)
+    except StatsError:
+        values = fit.best_values(data)
+        return {"signal": None, "branching": None, "fit": fit.drawing(data, values)}
+    return {
+        "signal": [found.events, found.error],
+        "branching": list(scale.measure(found)),
+        "fit": fit.drawing(data, found.values),
+    }
+
+
+def _cls(stage: Run[Settings], model: dict[str, Any]) -> dict[str, Any]:
+    """Write the workspace and the HEPData files, which show an observed limit only for data."""
+    settings = stage.settings.limit
+    toys = Toys(settings.toys, stage.settings.seed, stage.pool.executor)
+    try:
+        limit = upper_limit(model, level=settings.level, method=settings.cls_method, toys=toys)
+        limit = with_scan(limit, model)
+    except StatsError as error:
+        return {"cls": {"unavailable": str(error)}, "workspace": model}
+    exported = hepdata.submission(
+        limit, model, quantity="B(D+ -> gamma e+ nu)", unit=UNIT, observed=stage.settings.unblind
+    )
+    write_atomically(stage.public / "workspace.json", exported["workspace.json"])
+    for name, text in exported.items():
+        write_atomically(stage.public / "hepdata" / name, text)
+    return {"cls": describe(limit, unit=UNIT), "workspace": model}
+
+
+def _curves(plain: BayesianLimit, final: BayesianLimit, unit: float) -> dict[str, list[float]]:
+    events = np.linspace(0, 1.8 * final.observed, 200)
+    curves = {}
+    for name, curve in (("statistical", plain.curve), ("final", final.final_curve)):
+        if isinstance(curve, Smeared):
+            height = curve.density(events)
+        else:
+            height = np.interp(events, curve.signal, curve.density, 0, 0)
+        curves[name] = (height / height.max()).tolist()
+    return {"branching": (events * unit).tolist(), **curves}
+
+
+def _sidebands(real: Experiment, passed: Vector) -> dict[str, Any]:
+    outside = passed & (np.abs(real.candidates.umiss) > _BLIND)
+    expected = real.simulation(outside).of(*BACKGROUNDS)
+    return {
+        "beyond": _BLIND,
+        "observed": real.data(outside).events,
+        "expected": [expected.events, expected.events * expected.relative_error],
+    }

@@ -1,0 +1,32 @@
+"""Checks that each dataset has a part to play in the search."""
+
+from collections.abc import Sequence
+
+from ...processors.errors import InputError
+from ...workflow.datasets import Dataset
+from ...workflow.roles import check_processes
+from .settings import Settings
+
+
+def check_datasets(settings: Settings, datasets: Sequence[Dataset]) -> None:
+    """Raise for an unknown process, a missing cross-section, or a part that nothing plays."""
+    processes = settings.processes
+    inclusive = (*processes.single_tags, *processes.backgrounds)
+    check_processes(datasets, dict.fromkeys((*processes.forced, *inclusive)), inclusive)
+    if settings.unblind and not any(dataset.is_data for dataset in datasets):
+        raise InputError('--unblind needs a dataset of collision data, with "isMC": false.')
+    if held := [dataset.name for dataset in datasets if dataset.holdout]:
+        raise InputError(f"Dataset {held[0]!r} is a holdout, for which this search has no use.")
+    present = {dataset.process for dataset in datasets if not dataset.is_data}
+    needs = {
+        "the signal": [processes.signal],
+        "D -> pi0 e nu": [processes.pi0],
+        "the single tags": processes.single_tags,
+        "the other backgrounds": processes.backgrounds,
+    }
+    for purpose, names in needs.items():
+        if present.isdisjoint(names):
+            raise InputError(
+                f"No dataset simulates {purpose}: give one the process "
+                f"{' or '.join(map(repr, names))}."
+            )
