@@ -13,6 +13,8 @@ from .pythia import Decayer
 from .recipes import CharmBatch, StorageRing
 
 _LEAST_TRACKS = 4
+_LARGEST_CHI_SQUARED = 20
+"""For dE/dx and TOF together this is L(e) = 0.00005, where the paper asks for 0.001."""
 
 
 def run_batch(batch: CharmBatch) -> bytes:
@@ -48,7 +50,8 @@ def simulate_batch(batch: CharmBatch) -> tuple[Columns, skim.SkimHeader]:
 def may_hold_double_tag(columns: Columns) -> Vector:
     """Return which events have a tag's three tracks and a very loose positron of either charge."""
     chi_squared = columns["tracks_dedx_chi_e"] ** 2 + columns["tracks_tof_chi_e"] ** 2
-    return ak.to_numpy((ak.num(chi_squared) >= _LEAST_TRACKS) & ak.any(chi_squared < 20, axis=1))
+    electron_like = ak.any(chi_squared < _LARGEST_CHI_SQUARED, axis=1)
+    return np.asarray(electron_like & (ak.num(chi_squared) >= _LEAST_TRACKS))
 
 
 def _beam(ring: StorageRing, count: int) -> dict[str, Vector]:

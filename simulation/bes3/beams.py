@@ -51,9 +51,8 @@ def quark_pairs(ring: StorageRing, count: int, rng: Generator) -> tuple[Vector, 
     grid = np.linspace(-1, 1, 200)
     direction = _from_beam(draw_from(grid, 1 + grid**2, count, rng), rng)
     energy = rng.normal(ring.energy, ring.energy_spread, (count, 1))
-    return rng.choice([1, 2, 3], count, p=[1 / 6, 4 / 6, 1 / 6]), on_shell(
-        direction * energy / 2, 0
-    )
+    flavours = rng.choice([1, 2, 3], count, p=[1 / 6, 4 / 6, 1 / 6])
+    return flavours, on_shell(direction * energy / 2, 0)
 
 
 def to_laboratory(ring: StorageRing, particles: Particles, count: int, rng: Generator) -> Particles:
@@ -88,9 +87,10 @@ def _line_shape(mass: Vector, meson: int) -> Vector:
     """Return the psi(3770)'s P-wave Breit-Wigner for one kind of pair, in arbitrary units."""
     open_at_peak = _p_wave(_PSI_MASS, D_PLUS) + _p_wave(_PSI_MASS, D_ZERO)
     width = _PSI_WIDTH * (_p_wave(mass, D_PLUS) + _p_wave(mass, D_ZERO)) / open_at_peak
-    return _p_wave(mass, meson) / ((mass**2 - _PSI_MASS**2) ** 2 + (_PSI_MASS * width) ** 2)
+    off_peak = (mass**2 - _PSI_MASS**2) ** 2 + (_PSI_MASS * width) ** 2
+    return np.asarray(_p_wave(mass, meson) / off_peak)
 
 
 def _p_wave(mass: Vector | float, meson: int) -> Vector:
     momentum = break_up_momentum(mass, mass_of(meson), mass_of(meson))
-    return momentum**3 / (1 + (_BARRIER_RADIUS * momentum) ** 2)
+    return np.asarray(momentum**3 / (1 + (_BARRIER_RADIUS * momentum) ** 2))

@@ -87,7 +87,7 @@ def mass_of(pdg: int) -> float:
 @functools.cache
 def _properties(pdg: int) -> tuple[float, float, float]:
     particle = Particle.from_pdgid(pdg)
-    return (particle.mass or 0) / 1000, particle.charge or 0, (particle.ctau or np.inf) / 10
+    return (particle.mass or 0) / 1000, float(particle.charge or 0), (particle.ctau or np.inf) / 10
 
 
 def _look_up(pdg: Vector, column: int) -> Vector:
@@ -95,7 +95,7 @@ def _look_up(pdg: Vector, column: int) -> Vector:
     table = np.bincount(pdg - lowest).astype(float)
     for code in np.flatnonzero(table):
         table[code] = _properties(int(code + lowest))[column]
-    return table[pdg - lowest]
+    return table.take(pdg - lowest)
 
 
 def dot(first: Vector, second: Vector) -> Vector:

@@ -14,7 +14,7 @@ class CharmSimulator:
 
     collider: StorageRing
     batch_size: int = 20_000
-    kinds: tuple[str, ...] = ("skims",)
+    kinds = ("skims",)
 
     def batches(self, sample: CharmSample, seed: int) -> Iterator[CharmBatch]:
         """Yield the batches of a sample."""

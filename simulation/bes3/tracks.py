@@ -96,8 +96,8 @@ def _error_sources(
     """Return the shift of each helix parameter by one sigma of each independent source.
 
     Scattering turns a track about its first point, and straggling blurs a slow one's curvature.
-    The wires' resolution counts for more on a
-    track that covers a smaller ``span`` of the chamber. The sizes follow the errors in DST files.
+    The wires' resolution counts for more on a track that covers a smaller ``span`` of the chamber.
+    The sizes follow the errors in DST files.
     """
     secant = np.hypot(1, helix[:, 4])
     scattering = np.abs(helix[:, 2]) * np.sqrt(secant) / beta
