@@ -180,3 +180,16 @@ def test_a_yield_at_its_bound_has_no_error():
     assert np.isnan(result.errors["signal"])
     with pytest.raises(StatsError, match="Check the units"):
         UnbinnedFit(components(), [1865.0], UNIT)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_fine_bins_with_their_variances_give_the_unbinned_result(weighted):
+    rng = np.random.default_rng(11)
+    events = peak_on_flat(rng, 3000, 20_000)
+    weights = rng.uniform(1, 5, len(events)) if weighted else np.ones(len(events))
+    sums, variances = (np.histogram(events, 400, UNIT, weights=weights**n)[0] for n in (1, 2))
+    centres = np.linspace(*UNIT, 801)[1::2]
+    binned = UnbinnedFit(components(), centres, UNIT, weights=sums, variances=variances)
+    plain = UnbinnedFit(components(), events, UNIT, weights=weights).fit()
+    assert binned.best_values() == pytest.approx(plain.values, rel=2e-3)
+    assert binned.fit().errors == pytest.approx(plain.errors, rel=5e-3)

@@ -13,11 +13,14 @@ from ...workflow.events import Part
 from ...workflow.stages import Run
 from ...workflow.trained import MODELS
 from .candidates import Candidates
-from .cut_scan import Cuts, CutScan
+from .cut_scan import Cuts, CutScan, Trials
 from .inputs import CUTS
 from .learning import ensemble_name, load_scores
 from .selections import THIRD, default_selection, reweighted, save_selections
 from .settings import Settings
+
+_PATH = np.linspace(0.2, 0.98, 40)
+"""The signal's efficiencies, before bending, at which the maps' cuts are tried."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,12 @@ def _mapped(scores: Vector, candidates: Candidates) -> list[_Selection]:
         bent = maps.flattened(limits, *_tuning(scores, candidates))
         return _Selection(Cuts(limits), lambda each: bent(each, candidates.umiss), bent)
 
-    return [flatten(each.cuts) for each in _plain(maps(scores, candidates.umiss), candidates)]
+    # Bending changes the signal's efficiency, so the choice is made among the bent selections.
+    scan = CutScan(maps(scores, candidates.umiss), candidates)
+    path = {tuple(each.limits): each for each in (scan.best(), *map(scan.keeping, _PATH))}
+    bent = [flatten(cuts) for cuts in path.values()]
+    trials = Trials.of([each(scores) for each in bent], candidates)
+    return [bent[trials.best()], bent[trials.keeping(THIRD)]]
 
 
 def _fit_maps(scores: Vector, candidates: Candidates) -> Decorrelation:

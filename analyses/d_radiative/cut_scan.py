@@ -1,6 +1,8 @@
-"""Chooses upper cuts on several variables at once, on the validation events."""
+"""Chooses among selections on the validation events."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -17,6 +19,38 @@ _MOST_STEPS = 200
 
 
 @dataclass(frozen=True)
+class Trials:
+    """For each trial selection, the signal's efficiency, and each background with its variance."""
+
+    efficiency: Vector
+    events: Vector
+    variance: Vector
+
+    @classmethod
+    def from_sums(cls, sums: Vector, signal: float) -> Self:
+        """Take the passing weights and squared weights by class and trial, and all signal's."""
+        events, variance = sums[:, list(BACKGROUNDS)]
+        return cls(sums[0, Source.SIGNAL] / signal, events, variance)
+
+    @classmethod
+    def of(cls, passed: Sequence[Vector], candidates: Candidates) -> Self:
+        """Take who passes each trial."""
+        tuning = candidates.part == Part.VALIDATION
+        sums = [_sums(candidates[tuning & each]) for each in passed]
+        return cls.from_sums(np.stack(sums, -1), candidates[tuning].of(Source.SIGNAL).events)
+
+    def best(self) -> int:
+        """Return the trial of the largest Punzi figure that leaves each background a template."""
+        allowed = _is_populated(self.events, self.variance).all(axis=0)
+        return _largest(punzi(self.efficiency, self.events.sum(axis=0) * allowed), allowed)
+
+    def keeping(self, efficiency: float) -> int:
+        """Return the trial with the least background that keeps this share of the signal."""
+        events, variance = self.events.sum(axis=0), self.variance.sum(axis=0)
+        return _largest(-events, _is_populated(events, variance) & (self.efficiency >= efficiency))
+
+
+@dataclass(frozen=True)
 class Cuts:
     """The largest value of each variable that passes."""
 
@@ -28,7 +62,7 @@ class Cuts:
 
 
 class CutScan:
-    """The events that pass every combination of cuts, on a grid of the signal's quantiles."""
+    """Every combination of upper cuts, on a grid of the signal's quantiles."""
 
     def __init__(self, variables: Vector, candidates: Candidates) -> None:
         tuning = candidates.part == Part.VALIDATION
@@ -41,36 +75,36 @@ class CutScan:
             (np.searchsorted(grid, values), len(grid))
             for grid, values in zip(self._grids, variables.T, strict=True)
         ]
-        sums = np.stack(
-            [tally(table.weight**n, (table.source, len(CLASSES)), *cells) for n in (1, 2)]
-        )
+        sums = _sums(table, *cells)
         for axis in range(2, sums.ndim):
             sums = sums.cumsum(axis)
-        events, variance = sums.reshape(2, len(CLASSES), -1)
-        self._efficiency = events[Source.SIGNAL] / events[Source.SIGNAL, -1]
-        self._events, self._variance = events[list(BACKGROUNDS)], variance[list(BACKGROUNDS)]
+        signal_events = table.of(Source.SIGNAL).events
+        self._trials = Trials.from_sums(sums.reshape(2, len(CLASSES), -1), signal_events)
 
     def best(self) -> Cuts:
-        """Return the cuts of the largest Punzi figure that leave each background a template."""
-        allowed = _is_populated(self._events, self._variance).all(axis=0)
-        merit = punzi(self._efficiency, self._events.sum(axis=0) * allowed)
-        return self._cuts(merit, allowed)
+        """Return the cuts of :meth:`Trials.best`."""
+        return self._cuts(self._trials.best())
 
     def keeping(self, efficiency: float) -> Cuts:
-        """Return the cuts with the least background that keep this share of the signal."""
-        events, variance = self._events.sum(axis=0), self._variance.sum(axis=0)
-        allowed = _is_populated(events, variance) & (self._efficiency >= efficiency)
-        return self._cuts(-events, allowed)
+        """Return the cuts of :meth:`Trials.keeping`."""
+        return self._cuts(self._trials.keeping(efficiency))
 
-    def _cuts(self, merit: Vector, allowed: Vector) -> Cuts:
-        if not allowed.any():
-            raise StatsError(
-                f"A background has fewer than {MIN_EFFECTIVE_EVENTS} effective validation events, "
-                "so no cut can be chosen. Simulate more."
-            )
-        best = np.argmax(np.where(allowed, merit, -np.inf))
-        places = np.unravel_index(best, [len(grid) for grid in self._grids])
+    def _cuts(self, trial: int) -> Cuts:
+        places = np.unravel_index(trial, [len(grid) for grid in self._grids])
         return Cuts(np.array([grid[at] for grid, at in zip(self._grids, places, strict=True)]))
+
+
+def _sums(table: Candidates, *cells: tuple[Vector, int]) -> Vector:
+    return np.stack([tally(table.weight**n, (table.source, len(CLASSES)), *cells) for n in (1, 2)])
+
+
+def _largest(merit: Vector, allowed: Vector) -> int:
+    if not allowed.any():
+        raise StatsError(
+            f"A background has fewer than {MIN_EFFECTIVE_EVENTS} effective validation events, so "
+            "no cut can be chosen. Simulate more."
+        )
+    return int(np.argmax(np.where(allowed, merit, -np.inf)))
 
 
 def _is_populated(events: Vector, variance: Vector) -> Vector:

@@ -65,6 +65,9 @@ def _limits(
     )
     fits, failed = systematics.variations(nominal, experiment, passed["earlier"], passed["members"])
     uncertainty, level = systematics.total(table), settings.limit.level
+    if uncertainty >= 1:
+        largest = max(table, key=lambda name: table[name]["size"]).replace("_", " ")
+        raise StatsError(f"The efficiency is uncertain by {uncertainty:.0%}, most of it {largest}.")
     smearing = Uncertainties({"efficiency": uncertainty}, settings.limit.smearing)
     observed, expected = (
         bayesian_limit(

@@ -23,7 +23,8 @@ def summary(results: Results) -> list[str]:
         lines = [f"No limit: {result['unavailable']}"]
     else:
         lines = [
-            f"{result['data']} of {results['tags']['luminosity'] / 1000:.3g} fb⁻¹: B(D⁺ → γ e⁺ ν) < "
+            f"{result['data']} of {results['tags']['luminosity'] / 1000:.3g} fb⁻¹: "
+            "B(D⁺ → γ e⁺ ν) < "
             f"{scientific(result['limit'])} at {result['level']:.0%} credibility; expected "
             f"{scientific(result['expected'])} (paper: {scientific(paper.LIMIT, digits=2)})."
         ]
