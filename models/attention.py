@@ -15,9 +15,21 @@ BLOCKED = -1e9
 """An attention logit of weight zero. It is finite, so that a row of padding gives no NaN."""
 
 
-def normalised(values: Tensor) -> Tensor:
-    """Return each row with a mean of 0 and a variance of 1."""
-    return layer_norm(values, values.shape[-1:])
+class Normalising(nn.Module):
+    """Gives each row a mean of 0 and a variance of 1."""
+
+    scale: Tensor
+    shift: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        # PyTorch's CPU kernel takes half the time with these than without.
+        self.register_buffer("scale", torch.ones(width), persistent=False)
+        self.register_buffer("shift", torch.zeros(width), persistent=False)
+
+    def forward(self, values: Tensor) -> Tensor:
+        """Return the normalised rows."""
+        return layer_norm(values, self.scale.shape, self.scale, self.shift)
 
 
 class Packing:
@@ -45,6 +57,7 @@ class _Block(nn.Module):
         width = sizes.width
         self.heads, self.head_width = sizes.heads, width // sizes.heads
         self.dropout = dropout
+        self.norm, self.hidden_norm = Normalising(width), Normalising(sizes.expansion * width)
         self.mix = nn.Linear(width, width)
         self.mixed_norm = nn.LayerNorm(width)
         self.widen = nn.Linear(width, sizes.expansion * width)
@@ -53,7 +66,7 @@ class _Block(nn.Module):
 
     def update(self, tokens: Tensor, attended: Tensor) -> Tensor:
         tokens = tokens + self.dropout(self.mixed_norm(self.mix(attended)))
-        hidden = normalised(self.dropout(gelu(self.widen(normalised(tokens)))))
+        hidden = self.hidden_norm(self.dropout(gelu(self.widen(self.norm(tokens)))))
         return torch.addcmul(self.dropout(self.narrow(hidden)), tokens, self.residual_scale)
 
 
@@ -66,7 +79,7 @@ class ParticleBlock(_Block):
 
     def forward(self, particles: Tensor, packing: Packing, bias: Tensor) -> Tensor:
         """Return the packed particles. ``bias`` is ``[examples * heads, length, length]``."""
-        padded = packing.unpack(self.query_key_value(normalised(particles)))
+        padded = packing.unpack(self.query_key_value(self.norm(particles)))
         by_head = torch.unflatten(padded, 2, (3, self.heads, self.head_width))
         query, key, value = by_head.permute(2, 0, 3, 1, 4).flatten(1, 2)
         # The bias is symmetric, so the keys can go first: a short last axis slows the softmax.
@@ -81,19 +94,21 @@ class ClassBlock(_Block):
 
     def __init__(self, sizes: TransformerSizes) -> None:
         super().__init__(sizes, nn.Identity())
-        self.query, self.key, self.value = (nn.Linear(sizes.width, sizes.width) for _ in range(3))
+        self.query = nn.Linear(sizes.width, sizes.width)
+        self.key = nn.Linear(sizes.width, sizes.width, bias=False)
+        self.value = nn.Linear(sizes.width, sizes.width)
 
     def forward(self, token: Tensor, particles: Tensor, mask: Tensor) -> Tensor:
         """Return the tokens. The ``particles`` are normalised and padded.
 
         With one query an example, no particle needs a key or a value: the keys' matrix is applied
-        to the query, and the values' to the weighted mean of the particles. The keys' bias would
-        shift all logits alike.
+        to the query, and the values' to the weighted mean of the particles. The keys have no bias,
+        which would shift all logits alike.
         """
         keys, values = (
             each.weight.view(self.heads, self.head_width, -1) for each in (self.key, self.value)
         )
-        seen = torch.cat([normalised(token)[:, None], particles], dim=1)
+        seen = torch.cat([self.norm(token)[:, None], particles], dim=1)
         query = self.query(token).view(-1, self.heads, self.head_width) * self.head_width**-0.5
         probe = torch.einsum("bhd,hdw->bhw", query, keys)
         bias = pad(torch.where(mask, 0.0, BLOCKED), (1, 0)).to(token.dtype)[:, None]

@@ -11,6 +11,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 from .examples import Examples, Inputs, Vector
 from .specs import ModelSpec
 
+_GPU_ROWS = 16384
+
 
 def split(rows: Vector, size: int) -> list[Vector]:
     """Return the rows in even pieces of at most this size."""
@@ -39,9 +41,14 @@ class Network(nn.Module, ABC):
         """Set all that is not a layer's weight, before the training."""
         self.adapt(torch.tensor(sample.features), torch.tensor(sample.target).float())
 
-    def cpu_pieces(self, inputs: Inputs, rows: Vector) -> list[Vector]:  # noqa: ARG002
-        """Return the rows in the groups that pass through it together on a CPU, in any order."""
-        return split(rows, self.cpu_rows)
+    @property
+    def device(self) -> torch.device:
+        """Where the weights are."""
+        return next(self.parameters()).device
+
+    def pieces(self, inputs: Inputs, rows: Vector) -> list[Vector]:  # noqa: ARG002
+        """Return the rows in one or more groups that suit the device, in any order."""
+        return split(rows, self.cpu_rows if self.device.type == "cpu" else _GPU_ROWS) or [rows]
 
     def batch(
         self,
@@ -56,8 +63,7 @@ class Network(nn.Module, ABC):
         self, inputs: Inputs, rows: Vector, augment: np.random.Generator | None = None
     ) -> Tensor:
         """Return the outputs for some rows of a shard."""
-        device = next(self.parameters()).device
-        batch = self.batch(inputs, rows, augment)
+        device, batch = self.device, self.batch(inputs, rows, augment)
         outputs: Tensor = self(**{name: torch.from_numpy(batch[name]).to(device) for name in batch})
         return outputs
 

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-_LEAST_POOL = 2**19
+_SPARE = 2**17
+"""The fewest places at which a mask can start."""
 
 
 class Dropout(nn.Module):
@@ -29,8 +30,8 @@ class Dropout(nn.Module):
         if not (self.training and self.rate):
             return values
         size = values.numel()
-        if 2 * size >= len(self._pool):
-            kept = self._rng.random(max(4 * size, _LEAST_POOL), np.float32) >= self.rate
+        if size + _SPARE > len(self._pool):
+            kept = self._rng.random(size + 2 * _SPARE, np.float32) >= self.rate
             self._pool = torch.from_numpy(kept).to(values) / (1 - self.rate)
         start = self._rng.integers(len(self._pool) - size)
         return values * self._pool[start : start + size].view(values.shape)

@@ -33,7 +33,8 @@ def initialise(network: Network, sample: Examples, seed: int) -> None:
     """Draw Glorot weights and fit the scaling, without touching the global generator."""
     generator = torch.Generator().manual_seed(seed)
     for module in network.modules():
-        if isinstance(module, nn.Linear | nn.Conv2d) and module.bias is not None:
+        if isinstance(module, nn.Linear | nn.Conv2d):
             nn.init.xavier_uniform_(module.weight, generator=generator)
-            nn.init.zeros_(module.bias)
+            if module.bias is not None:
+                nn.init.zeros_(module.bias)
     network.prepare(sample, generator)

@@ -15,7 +15,6 @@ from .networks import build, initialise
 from .specs import Device, Job, ModelSpec
 
 _WARM_UP = 0.05
-_GPU_ROWS = 16384
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ def fit_shard(
     """Return the state and the summed loss after the ``visit``-th of all passes over a shard."""
     network = _restore(job.spec, state.weights, job.device, job.training.threads)
     optimiser = _optimiser(network, state.moments, job.training.weight_decay)
-    device = next(network.parameters()).device
+    device = network.device
     target = torch.tensor(shard.target, dtype=torch.float32, device=device)
     weight = torch.tensor(shard.training_weight, device=device)
     rng = np.random.default_rng([job.seed, visit])
@@ -60,7 +59,7 @@ def fit_shard(
         done = (visit + (step + 0.5) / len(batches)) / visits
         optimiser.param_groups[0]["lr"] = job.training.learning_rate * _schedule(done)
         optimiser.zero_grad()
-        for rows in _pieces(network, shard, batch):
+        for rows in network.pieces(shard, batch):  # Their gradients add up.
             outputs = network.outputs(shard, rows, rng if job.training.augments else None)
             loss = network.loss(outputs, target[rows]) @ weight[rows]
             torch.autograd.backward(loss / len(batch))
@@ -85,19 +84,13 @@ def summed_loss(job: Job, weights: bytes, shard: Examples) -> float:
 
 @torch.inference_mode()
 def _evaluate(network: Network, inputs: Inputs) -> torch.Tensor:
-    pieces = _pieces(network.eval(), inputs, np.arange(len(inputs)))
+    pieces = network.eval().pieces(inputs, np.arange(len(inputs)))
     outputs = torch.cat([network.outputs(inputs, rows) for rows in pieces])
     return outputs[np.argsort(np.concatenate(pieces))]
 
 
 def _schedule(done: float) -> float:
     return min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
-
-
-def _pieces(network: Network, inputs: Inputs, rows: Vector) -> list[Vector]:
-    """Split rows for the device; gradients add up over the pieces."""
-    on_gpu = next(network.parameters()).is_cuda
-    return (split(rows, _GPU_ROWS) if on_gpu else network.cpu_pieces(inputs, rows)) or [rows]
 
 
 def _restore(spec: ModelSpec, weights: bytes, device: Device, threads: int) -> Network:

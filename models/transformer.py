@@ -1,5 +1,6 @@
 """The Particle Transformer, which classifies an unordered list of particles."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
@@ -7,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from .attention import BLOCKED, ClassBlock, Packing, ParticleBlock, normalised
-from .base import Classifier, split
+from .attention import BLOCKED, ClassBlock, Normalising, Packing, ParticleBlock
+from .base import Classifier
 from .dropout import Dropout
 from .examples import Examples, Inputs, Vector
 from .pairs import PAIR_FEATURES
@@ -18,8 +19,8 @@ from .specs import ModelSpec
 
 _SCALING_PAIRS = 2**22
 """The scaling is fitted to as many examples as fill this many padded pairs."""
-_CPU_VALUES = 2**19
-"""The size of a piece's widest layer. More falls out of the CPU's cache."""
+_PIECE_VALUES = {"cpu": 2**19, "cuda": 2**26}
+"""The size of a piece's widest layer, which has to fit a CPU's cache or a GPU's memory."""
 
 
 class ParticleTransformer(Classifier):
@@ -44,6 +45,7 @@ class ParticleTransformer(Classifier):
         )
         self.class_token = nn.Parameter(torch.zeros(1, sizes.width))
         self.class_blocks = nn.ModuleList(ClassBlock(sizes) for _ in range(sizes.class_blocks))
+        self.norm = Normalising(sizes.width)
         self.head = nn.Linear(sizes.width, len(spec.classes) or 1)
 
     def forward(self, features: Tensor, momenta: Tensor, mask: Tensor) -> Tensor:
@@ -52,11 +54,11 @@ class ParticleTransformer(Classifier):
         particles = self.embedding(self.scaling(packing.pack(features)))
         for block in self.particle_blocks:
             particles = block(particles, packing, bias)
-        particles = packing.unpack(normalised(particles))
+        particles = packing.unpack(self.norm(particles))
         token = self.class_token.expand(mask.shape[0], -1)
         for block in self.class_blocks:
             token = block(token, particles, mask)
-        logits: Tensor = self.head(normalised(token))
+        logits: Tensor = self.head(self.norm(token))
         return logits if self.spec.classes else logits.squeeze(1)
 
     def prepare(self, sample: Examples, generator: torch.Generator) -> None:
@@ -85,15 +87,16 @@ class ParticleTransformer(Classifier):
         """Return the particles of some rows, padded to the longest list."""
         return inputs.require_particles().padded(rows)
 
-    def cpu_pieces(self, inputs: Inputs, rows: Vector) -> list[Vector]:
+    def pieces(self, inputs: Inputs, rows: Vector) -> list[Vector]:
         """Group lists of like length, so that the attention too sees little padding."""
         starts, sizes = inputs.require_particles().starts, self.spec.sizes
         counts = starts[rows + 1] - starts[rows]
-        widest = np.maximum(
-            sizes.expansion * sizes.width, counts * max(sizes.pair_embedding, default=1) / 2
-        )
-        pieces = 1 + int(counts @ widest) // _CPU_VALUES
-        return split(rows[np.argsort(counts, kind="stable")], 1 + len(rows) // pieces)
+        order = np.argsort(counts, kind="stable")
+        per_pair = max((sizes.heads, *sizes.pair_embedding))
+        values = counts * np.maximum(sizes.expansion * sizes.width, counts * per_pair // 2) + 1
+        count = math.ceil(values.sum() / _PIECE_VALUES[self.device.type])
+        piece = (np.cumsum(values[order]) - 1) * count // max(values.sum(), 1)
+        return np.split(rows[order], np.flatnonzero(np.diff(piece)) + 1)
 
     def _pairs(self, momenta: Tensor, chosen: Tensor) -> Tensor:
         example, first, second = chosen.nonzero().unbind(1)
@@ -118,11 +121,7 @@ def _embedding(widths: tuple[int, ...]) -> nn.Sequential:
     layers = [
         each
         for inputs, outputs in pairwise(widths)
-        for each in (
-            nn.LayerNorm(inputs, elementwise_affine=False),
-            nn.Linear(inputs, outputs),
-            nn.GELU(),
-        )
+        for each in (Normalising(inputs), nn.Linear(inputs, outputs), nn.GELU())
     ]
     # The features are scaled already, and normalising them together would lose two of them.
     return nn.Sequential(*layers[1:])

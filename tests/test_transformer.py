@@ -137,9 +137,7 @@ def test_logits_and_gradients_match_a_plain_padded_computation(network):
     results = []
     for compute in (network, lambda *arrays: plain_logits(network, *arrays)):
         logits = compute(features, momenta, mask)
-        gradients = torch.autograd.grad(
-            logits.square().mean(), [*network.parameters()], materialize_grads=True
-        )
+        gradients = torch.autograd.grad(logits.square().mean(), [*network.parameters()])
         results.append([logits, *gradients])
     torch.testing.assert_close(*results, atol=2e-5, rtol=1e-4)
 
@@ -160,7 +158,7 @@ def test_the_order_of_the_particles_and_the_padding_change_nothing(network):
 
 def test_the_rest_of_the_batch_changes_nothing(network):
     model, inputs = untrained(network), examples(5, 9000, fewest=0)
-    assert len(network.cpu_pieces(inputs, np.arange(len(inputs)))) > 1
+    assert len(network.pieces(inputs, np.arange(len(inputs)))) > 1
     rows = np.arange(0, len(inputs), 400)
     assert 0 in inputs.particles.counts[rows]
     alone = np.concatenate([model.score(inputs.take(rows[[each]])) for each in range(len(rows))])
