@@ -20,11 +20,15 @@ lint: $(INSTALLED)
 	MYPYPATH=build/lint $(BIN)/mypy -p rarefind
 	PYTHONPATH=build/lint $(BIN)/lint-imports --no-cache
 
+# weaver-core's network needs only PyTorch, so it goes beside the environment, without dependencies.
+bench: WEAVER := weaver-core==0.5.5
 bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --only-binary :all: -r benchmarks/requirements.txt -c requirements.txt
 	$(BIN)/python benchmarks/jets.py
 	$(BIN)/python benchmarks/svfit.py
 	$(BIN)/python benchmarks/limits.py
+	$(BIN)/pip install --quiet --only-binary :all: --no-deps --upgrade --target build/peers $(WEAVER)
+	PYTHONPATH=build/peers $(BIN)/python benchmarks/transformer.py
 
 install: $(INSTALLED)
 
