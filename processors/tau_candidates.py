@@ -15,6 +15,8 @@ from .records import BOSON_IDS
 from .tau_masses import MASSES
 from .truth import JET_MATCH, of_kind
 
+ALONG_MET = 0.5
+"""The distance in phi within which the MET points at a jet."""
 _TAU = 15
 _LEAST_TAU_SHARE = 0.7
 """A tau with less of a jet's pT than this comes from a hadron's decay, or lies there by chance."""
@@ -60,6 +62,7 @@ class TauCandidates(RecordProcessor):
             "weight": records["weight"],
             "taus": taus[["pt", "tag"]],
             "candidates": self._candidates(taus, met, np.equal(leptons, 0)),
+            "pt_along_met": _pt_along(records["taus"], records["met"]),
             "jet_sums": jet_sums(records["taus"]),
         }
         if self.truth:
@@ -135,6 +138,12 @@ def _shifted(taus: ak.Array, rows: list[Vector], met: Vector, scale: Vector) -> 
 def _cartesian(met: ak.Array) -> Vector:
     pt, phi = (ak.to_numpy(met[name]).astype(np.float64) for name in ("pt", "phi"))
     return np.asarray(pt * [np.cos(phi), np.sin(phi)])
+
+
+def _pt_along(jets: ak.Array, met: ak.Array) -> Vector:
+    """Return the pT of the hardest jet that the MET points at, or 0."""
+    along = jets["pt"][np.cos(jets["phi"] - met["phi"]) > np.cos(ALONG_MET)]
+    return np.asarray(ak.to_numpy(ak.max(along, axis=1, initial=0, mask_identity=False)))
 
 
 def _is_real(jets: ak.Array, taus: ak.Array) -> ak.Array:

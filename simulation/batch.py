@@ -1,5 +1,6 @@
 """Runs one batch through DelphesPythia8 in a temporary folder, and returns its files as bytes."""
 
+import contextlib
 import re
 import subprocess
 import tempfile
@@ -19,7 +20,12 @@ DELPHES_FILE = "delphes.root"
 _PB_PER_MB = 1e9
 _FAILURES_ALLOWED = 10
 """Pythia's ``Main:timesAllowErrors``: a batch may lack this many events."""
+_RESEEDINGS = (0, 0, 0, 1, 2)
 _CROSS_SECTION = re.compile(r"^ \| sum .*\| +(\S+) +(\S+) \|$", re.MULTILINE)
+
+
+class _CrashError(Exception):
+    """DelphesPythia8 ended with a segmentation fault."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,22 @@ class BatchFiles:
 
 
 def run_batch(batch: Batch, *, keep_delphes: bool = False) -> BatchFiles:
-    """Simulate a batch."""
+    """Simulate a batch.
+
+    Delphes' calorimeter can crash on a rare event, though not in every run. So the batch is tried
+    again, and in the end with other seeds, which its skim records.
+    """
+    for reseeding in _RESEEDINGS:
+        attempt = batch.model_copy(update={"run_seed": batch.run_seed + (reseeding << 32)})
+        with contextlib.suppress(_CrashError):
+            return _attempt(attempt, keep_delphes=keep_delphes)
+    raise InputError(
+        f"DelphesPythia8 crashed {len(_RESEEDINGS)} times on batch {batch.index} of "
+        f"{batch.sample.name}."
+    )
+
+
+def _attempt(batch: Batch, *, keep_delphes: bool) -> BatchFiles:
     with tempfile.TemporaryDirectory(prefix="rarefind-") as name:
         folder = Path(name)
         log = _run_program(batch, folder, stock_output=keep_delphes)
@@ -73,6 +94,8 @@ def _run_program(batch: Batch, folder: Path, *, stock_output: bool) -> str:
         encoding="latin-1",
         check=False,
     )
+    if "*** Break *** segmentation violation" in finished.stdout:
+        raise _CrashError
     # Pythia carries on with its defaults after a setting that it does not know.
     if finished.returncode or "input string not found" in finished.stdout:
         raise InputError(_failure(batch, finished.stdout))

@@ -1,6 +1,7 @@
 """What to simulate: samples, the detector, and the seeded batches that they split into."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -107,6 +108,11 @@ class Batch(BaseBatch):
     collider: Collider
     lhe: str | None = None
     """The text of an LHE file that holds this batch's events."""
+
+
+def scaled(samples: Sequence[Sample], factor: float) -> list[Sample]:
+    """Return the samples with this many times the events."""
+    return [each.model_copy(update={"events": round(each.events * factor)}) for each in samples]
 
 
 def batch_sizes(events: int, largest: int) -> list[int]:

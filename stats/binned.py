@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy.optimize import brentq
 
 from .counting import modifier, normsys
 from .errors import StatsError
@@ -25,7 +26,7 @@ class Template:
     scales: Mapping[str, float] = field(default_factory=dict)
 
     def merged(self, starts: Sequence[int]) -> "Template":
-        """Return it with the bins joined from each start to the next."""
+        """Return it with the bins joined from each start to the next; earlier ones are dropped."""
 
         def join(values: Vector) -> Vector:
             return np.add.reduceat(values, starts)
@@ -37,7 +38,7 @@ class Template:
 def populated_bins(backgrounds: Sequence[Template]) -> list[int]:
     """Return where bins start if each is to rest on 25 effective simulated background events.
 
-    Bins are joined from the last one down, and what is left over joins the first.
+    Bins are joined from the last one down, and those left over at the low end stay out of the fit.
     """
     events, variance = (
         np.sum([getattr(each, name) for each in backgrounds], axis=0)
@@ -53,7 +54,26 @@ def populated_bins(backgrounds: Sequence[Template]) -> list[int]:
             f"The fit's range holds fewer than {MIN_EFFECTIVE_EVENTS} effective simulated "
             "background events. Widen it, or simulate more."
         )
-    return [0, *starts[-2::-1]]
+    return starts[::-1]
+
+
+def rough_limit(signal: Vector, background: Vector, variance: Vector) -> float:
+    """Return an asymptotic expected 95% limit in closed form, quick enough to resample.
+
+    It knows no uncertainty but the simulation's, and never excludes fewer than three events.
+
+    >>> round(rough_limit(np.array([1.0]), np.array([1e6]), np.array([3e6])), -1)
+    3920.0
+    """
+    kept = background > 0
+    dilution = background[kept] / (background + variance)[kept]
+    s, b = np.maximum(signal[kept], 0) * dilution, background[kept] * dilution
+
+    def excess(poi: float) -> float:
+        return float(2 * np.sum(poi * s - b * np.log1p(poi * s / b)) - 1.96**2)
+
+    least, most = 3 / s.sum(), (4 + 4 * np.sqrt(b.sum())) / s.sum()
+    return float(least if excess(least) > 0 else brentq(excess, least, most))
 
 
 def binned_workspace(

@@ -14,9 +14,12 @@ def from_counts(counts, weight=1.0):
 
 
 def test_bins_are_merged_from_the_top_until_they_hold_25_effective_events():
-    assert populated_bins([from_counts([3, 30, 20, 10, 25, 24, 1, 0], 0.01)]) == [0, 2, 4, 5]
-    heavy = from_counts([0, 1, 0], 1.0)
-    assert populated_bins([from_counts([1000, 100, 100], 0.01), heavy]) == [0, 2]
+    counts = from_counts([3, 30, 20, 10, 25, 24, 1, 0], 0.01)
+    assert populated_bins([counts]) == [1, 2, 4, 5]
+    merged = counts.merged(populated_bins([counts]))
+    np.testing.assert_allclose(merged.events**2 / merged.variance, [30, 30, 25, 25])
+    # One heavy event must not take the clean tail into its bin.
+    assert populated_bins([from_counts([100, 100, 100], 0.01), from_counts([0, 1, 0], 50)]) == [2]
     with pytest.raises(StatsError, match="fewer than 25 effective"):
         populated_bins([from_counts([10, 14])])
 

@@ -210,3 +210,27 @@ def test_the_slices_join_without_gap_or_overlap():
 def test_without_delphes_the_install_command_is_printed(refusal, monkeypatch, tmp_path):
     monkeypatch.setenv("RAREFIND_DELPHES", str(tmp_path))
     assert INSTALL_COMMAND in refusal("simulate", "ds-gamma", "--out", tmp_path)
+
+
+@pytest.mark.parametrize(("crashes", "seed"), [(2, 0), (3, 2**32), (5, None)])
+def test_a_batch_whose_program_crashes_is_tried_again(
+    delphes, tmp_path, monkeypatch, crashes, seed
+):
+    (tmp_path / "bin").mkdir()
+    for shared in ("cards", "share"):
+        (tmp_path / shared).symlink_to(delphes.prefix / shared)
+    program = tmp_path / "bin" / "DelphesPythia8"
+    program.write_text(
+        f"#!/bin/sh\necho >> {tmp_path}/calls\n"
+        f'[ $(wc -l < {tmp_path}/calls) -gt {crashes} ] && exec {delphes.program} "$@"\n'
+        "echo ' *** Break *** segmentation violation'; exit 139\n"
+    )
+    program.chmod(0o755)
+    monkeypatch.setenv("RAREFIND_DELPHES", str(tmp_path))
+    batch = Batch(sample=STANDARD["ds_gamma"], collider=Collider(), index=0, events=2, run_seed=0)
+    if seed is None:
+        with pytest.raises(InputError, match="crashed 5 times on batch 0 of ds_gamma"):
+            run_batch(batch)
+    else:
+        (tmp_path / "skim.root").write_bytes(run_batch(batch).skim)
+        assert inspect(str(tmp_path / "skim.root"), None).header.origin["batch"]["run_seed"] == seed

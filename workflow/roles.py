@@ -12,7 +12,8 @@ from .settings import SearchSettings
 def check_processes(
     datasets: Sequence[Dataset], known: Collection[str], normalised: Collection[str]
 ) -> None:
-    """Raise for simulation of an unknown process, or without the cross-section that it needs."""
+    """Raise for simulation of an unknown process, or with a missing or repeated cross-section."""
+    first_with: dict[object, str] = {}
     for dataset in (each for each in datasets if not each.is_data):
         if dataset.process not in known:
             raise InputError(
@@ -22,6 +23,12 @@ def check_processes(
             )
         if dataset.process in normalised and dataset.xsec is None:
             raise InputError(f"Dataset {dataset.name!r} needs 'xsec', in pb, in its metadata.")
+        first = first_with.setdefault((dataset.process, dataset.mass, dataset.xsec), dataset.name)
+        if dataset.process in normalised and first != dataset.name:
+            raise InputError(
+                f"Datasets {first!r} and {dataset.name!r} have the same process and xsec, so that "
+                "process would count twice. List their files in one dataset."
+            )
 
 
 def check_unblinding(

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from ...simulation.recipes import RadiativeDecay, Sample
+from ...simulation.recipes import RadiativeDecay, Sample, scaled
 
 _QUARK_PAIRS = ("qq2qq", "gg2qqbar", "qqbar2qqbarNew", "hardccbar", "hardbbbar")
 _GLUON_PAIRS = ("gg2gg", "qqbar2gg")
@@ -109,12 +109,8 @@ _EVALUATION_SAMPLES = [
 ]
 
 
-def _scaled(samples: list[Sample], factor: float) -> list[Sample]:
-    return [each.model_copy(update={"events": round(each.events * factor)}) for each in samples]
-
-
 SAMPLES = {
-    "demo": _scaled(_TAGGER_SAMPLES + _EVALUATION_SAMPLES, 0.04),
+    "demo": scaled(_TAGGER_SAMPLES + _EVALUATION_SAMPLES, 0.04),
     "standard": _TAGGER_SAMPLES + _EVALUATION_SAMPLES,
-    "paper": _TAGGER_SAMPLES + _scaled(_EVALUATION_SAMPLES, 100),
+    "paper": _TAGGER_SAMPLES + scaled(_EVALUATION_SAMPLES, 100),
 }

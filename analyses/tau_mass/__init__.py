@@ -4,13 +4,14 @@ from pathlib import Path
 from typing import Literal
 
 from ...models.specs import Training
+from ...simulation.recipes import scaled
 from ...workflow.search import Preset, Search, Stage
 from .labels import TITLES
 from .roles import check_datasets
-from .samples import COLLIDER, SAMPLES, scaled
+from .samples import COLLIDER, SAMPLES
 from .settings import Limit, Processes, Settings
 
-_SAMPLES = ("legs", "processes", "regression")
+_SAMPLES = ("legs", "processes", "regression", "split")
 _TRAINING = (*_SAMPLES, "training", "seed", "device")
 _ESTIMATED = ("select", "calibrate", "estimate")
 _STAGES = (
@@ -25,7 +26,7 @@ _STAGES = (
         "limit",
         f"{__name__}.limit",
         _ESTIMATED,
-        (*_SAMPLES, "taus", "limit", "unblind", "seed"),
+        (*_SAMPLES, "taus", "region", "limit", "unblind", "seed"),
         cross_sections=True,
     ),
     Stage(
@@ -40,7 +41,7 @@ _STAGES = (
         "report",
         f"{__name__}.report",
         ("select", "calibrate", "train", "evaluate", "limit", "per-mass"),
-        ("legs", "taus", "processes", "training", "limit", "unblind"),
+        ("legs", "taus", "processes", "split", "region", "training", "limit", "unblind"),
         cross_sections=True,
     ),
 )

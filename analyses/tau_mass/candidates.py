@@ -31,8 +31,9 @@ class Candidates:
     @classmethod
     def of(cls, events: Events) -> Self:
         """Return all candidates of a shard."""
-        lists = events.rows["candidates"]
-        return cls(events, events.owners("candidates"), {n: flat(lists[n]) for n in lists.fields})
+        lists, event = events.rows["candidates"], events.owners("candidates")
+        table = {name: flat(lists[name]) for name in lists.fields}
+        return cls(events, event, table | {"pt_along_met": events.column("pt_along_met")[event]})
 
     def __len__(self) -> int:
         return len(self.event)
@@ -91,8 +92,13 @@ def tau_classes(rows: ak.Array) -> tuple[Vector, Vector]:
 def read_candidates(
     stage: Run[Settings], kind: str = SIMULATION, *, split_all: bool = False
 ) -> Iterator[Candidates]:
-    """Yield each shard's candidates. Only the continuum is split, unless ``split_all`` is set."""
+    """Yield each shard's candidates. Only the continuum trains, unless ``split_all`` is set."""
     return map(Candidates.of, read_shards(stage, partial(_shares, stage.settings, split_all), kind))
+
+
+def measured_part(settings: Settings) -> Part:
+    """Return the part of the split that the figures and templates come from."""
+    return Part.VALIDATION if settings.split.tuning else Part.TEST
 
 
 def continuum(candidates: Candidates, settings: Settings, part: Part) -> Candidates:
@@ -105,4 +111,4 @@ def _shares(settings: Settings, split_all: bool, dataset: Dataset) -> tuple[floa
     split = settings.regression
     if split_all or dataset.process == settings.processes.continuum:
         return 1 - split.validation - split.test, split.validation, split.test
-    return 0, 0, 1
+    return 0, settings.split.validation, 1 - settings.split.validation

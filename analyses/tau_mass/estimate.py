@@ -10,11 +10,11 @@ from ...processors.jagged import Vector
 from ...processors.met_resolution import MetResolution
 from ...processors.tasks import as_finished
 from ...processors.tau_masses import Table
-from ...workflow.events import COLLISIONS, SIMULATION, Part, shard_count
+from ...workflow.events import COLLISIONS, SIMULATION, shard_count
 from ...workflow.progress import track
 from ...workflow.stages import Run
 from ...workflow.trained import load_model
-from .candidates import Candidates, read_candidates
+from .candidates import Candidates, measured_part, read_candidates
 from .estimators import REGRESSORS, Estimators
 from .settings import Settings
 
@@ -54,7 +54,7 @@ def met_resolution(stage: Run[Settings]) -> MetResolution | None:
 def _unseen(stage: Run[Settings], kind: str) -> Iterator[Candidates]:
     for shard in read_candidates(stage, kind):
         ignored = shard.of_process(*stage.settings.processes.ignored)
-        yield shard.where(shard.in_part(Part.TEST) & ~ignored)
+        yield shard.where(shard.in_part(measured_part(stage.settings)) & ~ignored)
 
 
 def _estimate(estimators: Estimators, task: _Task) -> dict[str, Vector]:

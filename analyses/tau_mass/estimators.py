@@ -21,6 +21,7 @@ REGRESSORS: dict[int, tuple[Kind, ...]] = {
 }
 FEATURED = "symmetric"
 """The estimator whose limit is the search's result."""
+MEDIAN = "symmetric_median"
 KAPPAS = (0, 2, 4, 6, 8, 10, 14, 20)
 SVFIT_READINGS = ("mass", "mass_median")
 
@@ -36,6 +37,15 @@ _LEAST_MASS = 1.0
 def estimator_names(legs: int) -> tuple[str, ...]:
     """Return the estimators for this number of taus."""
     return (*CLASSICAL[legs], *REGRESSORS[legs])
+
+
+def fit_variables(legs: int) -> dict[str, str]:
+    """Return the column that each fit uses.
+
+    The symmetric model's is its 16% quantile. Its median takes two balanced jets for taus that
+    have both lost energy, and so lifts that background; it is fitted too, for comparison.
+    """
+    return {name: name for name in estimator_names(legs)} | {FEATURED: "low", MEDIAN: FEATURED}
 
 
 def model_spec(kind: Kind, legs: int) -> ModelSpec:

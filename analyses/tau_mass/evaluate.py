@@ -11,10 +11,10 @@ from ...processors.met_resolution import MetResolution
 from ...stats import response
 from ...stats.jackknife import GROUPS, jackknife, ratio, tally
 from ...stats.roc import MIN_EFFECTIVE_EVENTS
-from ...workflow.events import Part, shard_count
+from ...workflow.events import shard_count
 from ...workflow.progress import track
 from ...workflow.stages import Run
-from .candidates import Candidates, continuum
+from .candidates import Candidates, continuum, measured_part
 from .estimate import met_resolution, read_estimated
 from .estimators import KAPPAS, SVFIT_READINGS, estimator_names, svfit_masses
 from .roles import pole_index, pole_name, poles
@@ -35,7 +35,9 @@ def run(stage: Run[Settings]) -> None:
         for shard in read_estimated(stage):
             signal = shard.where(shard.of_process(settings.processes.signal) & shard.nominal)
             sums.update(_resonance_sums(stage, signal, rates, resolution))
-            sums.update(_continuum_sums(settings, continuum(shard, settings, Part.TEST)))
+            sums.update(
+                _continuum_sums(settings, continuum(shard, settings, measured_part(settings)))
+            )
             advance(1)
     totals: dict[Any, Any] = dict(sums)
     names = [pole_name(pole) for pole in poles(settings, stage.datasets)]

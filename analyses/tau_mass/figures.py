@@ -14,13 +14,13 @@ from ...workflow.figures import new_figure, plain
 from .calibrate import PULL_EDGES
 from .estimators import FEATURED
 from .evaluate import PROFILE_EDGES, SHAPE_EDGES
-from .labels import ESTIMATORS, PROCESSES, tev
+from .labels import ESTIMATORS, FITS, PROCESSES, tev
 from .spectra import FB_PER_PB
 from .train import PRIOR_EDGES
 
 Saved = Mapping[str, Any]
-_COLOURS = {name: f"C{index}" for index, name in enumerate(ESTIMATORS)} | {FEATURED: "black"}
-_SIGNAL_STYLES = ("-", "--", "-.", ":")
+_COLOURS = {name: f"C{index}" for index, name in enumerate(FITS)} | {FEATURED: "black"}
+_SIGNAL_STYLES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 
 
 def panels(count: int, columns: int = 2, **sharing: bool) -> tuple[Figure, list[Axes]]:
@@ -71,15 +71,15 @@ def profiles(continuum: Saved) -> Figure:
     return figure
 
 
-def spectra(limit: Saved, poles: Sequence[str], fit_start: float) -> Figure:
+def spectra(limit: Saved, poles: Sequence[str], fit_start: float, cuts: str) -> Figure:
     """Draw each estimator's stacked backgrounds, the sequential-model signals and any data."""
     edges = np.array(limit["edges"])
     figure, grid = panels(len(limit["estimators"]) + 1, 3, sharey=True)
     for axes, (name, found) in zip(grid, limit["estimators"].items(), strict=False):
-        _spectrum(axes, edges, found["spectrum"], poles)
+        _spectrum(axes, edges, found[cuts], poles)
         axes.axvline(fit_start, color="grey", linestyle=":")
         axes.set(yscale="log", ylim=(1e-3, None))
-        _mass_axis(axes, ESTIMATORS[name], edges)
+        _mass_axis(axes, FITS[name], edges)
     grid[0].set_ylabel("Events")
     grid[-1].set_axis_off()
     grid[-1].legend(*grid[0].get_legend_handles_labels(), loc="center", fontsize=12)
@@ -127,12 +127,12 @@ def limits(limit: Saved, poles: Sequence[str]) -> Figure:
             )
             if None not in (observed := [each["observed"] for each in found["limits"].values()]):
                 axes.plot(masses, FB_PER_PB * np.array(observed), "ks-", label="Observed")
-        axes.plot(masses, bands[2], "o--", color=_COLOURS[name], label=ESTIMATORS[name])
+        axes.plot(masses, bands[2], "o--", color=_COLOURS[name], label=FITS[name])
     theory = [FB_PER_PB * limit["yields"][pole]["xsec"] for pole in poles]
     axes.plot(masses, theory, ".-", color="crimson", linewidth=2, label="Signal samples")
     axes.set(yscale="log", xlabel="Pole mass [TeV]", ylabel=r"$\sigma \times B$ [fb]")
-    axes.set_ylim(top=axes.get_ylim()[1] * 6)
-    axes.legend(ncols=3, fontsize=11, loc="upper center")
+    axes.set_ylim(top=axes.get_ylim()[1] * 15)
+    axes.legend(ncols=2, fontsize=11, loc="upper center")
     return figure
 
 

@@ -12,6 +12,10 @@ ESTIMATORS = {
     "adversarial": "Adversarial",
     "symmetric": "Symmetric",
 }
+FITS = ESTIMATORS | {
+    "symmetric": "Symmetric, 16% quantile",
+    "symmetric_median": "Symmetric, median",
+}
 PREDICTORS = {
     "dnn": "DNN of this mass",
     "adversarial": "Adversarial of this mass",

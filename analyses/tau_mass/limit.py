@@ -19,7 +19,8 @@ from ...stats.toys import Toys
 from ...workflow.limit_results import describe
 from ...workflow.progress import track
 from ...workflow.stages import Run
-from .estimators import FEATURED, estimator_names
+from .estimators import FEATURED, fit_variables
+from .gain import compare, simulation_error
 from .roles import pole_name
 from .settings import Limit, Settings
 from .spectra import FB_PER_PB, Spectra, mass_edges
@@ -31,15 +32,24 @@ _Workspace = dict[str, Any]
 def run(stage: Run[Settings]) -> None:
     """Save the spectra, the yields and the limits in pb, and write the workspaces."""
     settings, spectra = stage.settings, Spectra.of(stage)
-    names = estimator_names(settings.legs)
+    names = fit_variables(settings.legs)
     found: dict[str, Any] = {
-        name: {"limits": {}, "spectrum": spectra.describe(name)} for name in names
+        name: {
+            "limits": {},
+            "selected": spectra.describe(name, in_region=False),
+            "region": spectra.describe(name, in_region=True),
+        }
+        for name in names
     }
     workspaces: dict[tuple[str, str], _Workspace] = {}
+    starts: dict[str, list[int]] = {}
+    edges, first = mass_edges(settings.limit)
     for name in names:
         try:
-            found[name]["edges"], by_pole = _workspaces(spectra, name)
-            workspaces |= {(name, pole): workspace for pole, workspace in by_pole.items()}
+            starts[name] = populated_bins(list(spectra.backgrounds(name).values()))
+            found[name]["edges"] = edges[first:][starts[name]].tolist()
+            found[name]["fake_share"] = spectra.fake_share(name, starts[name])
+            workspaces |= _workspaces(spectra, name, starts[name])
         except StatsError as error:
             found[name]["unavailable"] = str(error)
 
@@ -49,11 +59,15 @@ def run(stage: Run[Settings]) -> None:
         for ((name, pole), workspace), limit in limits:
             found[name]["limits"][pole] = _publish(stage, name, pole, workspace, limit)
             advance(1)
-    for each in found.values():
+    for name, each in found.items():
+        for pole, own in each["limits"].items():
+            own["relative_error"] = simulation_error(spectra, starts, pole, name)
         each["limits"] = dict(sorted(each["limits"].items(), key=lambda item: float(item[0])))
         each["reach"] = _reaches(spectra, each["limits"])
-    edges = mass_edges(settings.limit)[0].tolist()
-    stage.save({"estimators": found, "edges": edges, "yields": spectra.yields()})
+    gain = compare(spectra, starts, {name: each["limits"] for name, each in found.items()})
+    stage.save(
+        {"estimators": found, "gain": gain, "edges": edges.tolist(), "yields": spectra.yields()}
+    )
 
 
 def mass_reach(
@@ -74,15 +88,14 @@ def mass_reach(
     return {"mass": poles[-1], "relation": ">"}
 
 
-def _workspaces(spectra: Spectra, estimator: str) -> tuple[list[float], dict[str, _Workspace]]:
-    """Return the bins' lower edges, which depend on the background alone, and the workspaces."""
-    backgrounds, observed = spectra.backgrounds(estimator), spectra.observed(estimator)
-    starts = populated_bins(list(backgrounds.values()))
-    merged = {name: each.merged(starts) for name, each in backgrounds.items()}
+def _workspaces(
+    spectra: Spectra, estimator: str, starts: list[int]
+) -> dict[tuple[str, str], _Workspace]:
+    merged = {name: each.merged(starts) for name, each in spectra.backgrounds(estimator).items()}
+    observed = spectra.observed(estimator)
     data = None if observed is None else np.add.reduceat(observed, starts)
-    edges, first = mass_edges(spectra.settings.limit)
-    return edges[first:][starts].tolist(), {
-        pole_name(pole): binned_workspace(
+    return {
+        (estimator, pole_name(pole)): binned_workspace(
             spectra.signal(estimator, index).merged(starts), merged, data, _POI
         )
         for index, pole in enumerate(spectra.poles)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from ...workflow.report import dataset_results, write_report
 from ...workflow.stages import PUBLIC, Run
 from ...workflow.trained import load_model
 from . import figures, per_mass_report, sections
-from .estimators import CLASSICAL, FEATURED, REGRESSORS
+from .estimators import FEATURED, MEDIAN, REGRESSORS
 from .labels import ESTIMATORS, TITLES, tev
 from .limit import workspace_name
 from .settings import Settings
@@ -51,19 +52,18 @@ def run(stage: Run[Settings]) -> None:
 
 
 def _results(stage: Run[Settings], evaluation: Any, limit: Any) -> dict[str, Any]:
-    fits = limit["estimators"]
+    fits, measured = limit["estimators"], evaluation["estimators"]
     estimators = {
         name: {
             pole: own | _limit_keys(fits[name]["limits"].get(pole)) for pole, own in by_pole.items()
         }
-        for name, by_pole in evaluation["estimators"].items()
+        for name, by_pole in (measured | {MEDIAN: measured[FEATURED]}).items()
     }
     return {
         "datasets": dataset_results(stage),
         "estimators": estimators,
-        "gain": {
-            pole: _gain(estimators, pole, stage.settings.legs) for pole in estimators[FEATURED]
-        },
+        "gain": limit["gain"],
+        "fake_share": fits[FEATURED].get("fake_share"),
         "reach": {name: each["reach"] for name, each in fits.items()},
         "fit_bins": {name: each.get("edges") for name, each in fits.items()},
         "unavailable": {
@@ -77,33 +77,27 @@ def _results(stage: Run[Settings], evaluation: Any, limit: Any) -> dict[str, Any
 
 
 def _limit_keys(limit: Any) -> dict[str, Any]:
-    if limit is None:
+    """Return a limit whose error joins those of the simulation and of the toys."""
+    if limit is None or limit["expected"][2] is None:
         return dict.fromkeys(("limit", "limit_error", "limit_bands", "observed", "method"))
-    errors = limit.get("toy_errors")
+    median = limit["expected"][2]
+    toys = limit["toy_errors"]["expected"][2] if "toy_errors" in limit else 0
     return {
-        "limit": limit["expected"][2],
-        "limit_error": errors and errors["expected"][2],
+        "limit": median,
+        "limit_error": math.hypot(median * limit["relative_error"], toys),
         "limit_bands": limit["expected"],
         **{key: limit[key] for key in ("observed", "method")},
     }
-
-
-def _gain(estimators: Any, pole: str, legs: int) -> dict[str, Any] | None:
-    """Compare the symmetric model's limit with that of the best classical variable."""
-    limits = {name: each[pole]["limit"] for name, each in estimators.items() if each[pole]["limit"]}
-    classical = [name for name in CLASSICAL[legs] if name in limits]
-    if FEATURED not in limits or not classical:
-        return None
-    best = min(classical, key=limits.__getitem__)
-    return {"classical": best, "ratio": limits[FEATURED] / limits[best]}
 
 
 def _drawings(stage: Run[Settings], evaluation: Any, limit: Any) -> dict[str, Drawing]:
     models = {ESTIMATORS[kind]: load_model(stage, kind) for kind in REGRESSORS[stage.settings.legs]}
     losses = {name: (each.train_loss, each.validation_loss) for name, each in models.items()}
     poles = list(evaluation["estimators"][FEATURED])
+    spectra = partial(figures.spectra, limit, poles, stage.settings.limit.min_mass)
     drawings: dict[str, Drawing] = {
-        "spectra": partial(figures.spectra, limit, poles, stage.settings.limit.min_mass),
+        "spectra": partial(spectra, "region"),
+        "spectra-selected": partial(spectra, "selected"),
         "ratios": partial(figures.ratios, evaluation["shapes"]),
         "learning": partial(figures.learning_curves, losses, len(losses)),
         "profiles": partial(figures.profiles, evaluation["continuum"]),
@@ -129,6 +123,6 @@ def _first_fit(stage: Run[Settings], pole: str) -> tuple[Section, dict[str, Any]
 def _write_histograms(path: Path, limit: Any) -> None:
     with uproot.recreate(path) as file:
         for estimator, found in limit["estimators"].items():
-            samples, data = found["spectrum"]["samples"], found["spectrum"]["data"]
+            samples, data = found["region"]["samples"], found["region"]["data"]
             for name, events in (samples | ({"data": data} if data else {})).items():
                 file[f"{estimator}/{name}"] = (np.array(events), np.array(limit["edges"]))

@@ -16,6 +16,8 @@ def check_datasets(settings: Settings, datasets: Sequence[Dataset]) -> None:
     processes = settings.processes
     check_processes(datasets, processes.known, (processes.signal, *processes.backgrounds))
     check_unblinding(settings, settings.limit, datasets)
+    if settings.unblind and settings.split.tuning:
+        raise InputError("--unblind needs the test events: set split.tuning to false.")
     simulated = [dataset for dataset in datasets if not dataset.is_data]
     for dataset in simulated:
         if dataset.process == processes.signal and dataset.mass is None:
@@ -24,8 +26,18 @@ def check_datasets(settings: Settings, datasets: Sequence[Dataset]) -> None:
         raise InputError(
             f"No dataset has the process {processes.continuum!r}, which the regressors train on."
         )
-    if not poles(settings, datasets):
-        raise InputError(f"No dataset has the process {processes.signal!r}, which is the signal.")
+    for process in (processes.signal, *processes.backgrounds):
+        if not any(each.process == process for each in simulated):
+            raise InputError(
+                f"No dataset has the process {process!r}. Add one, or change [processes] in the "
+                "config: a missing background would make the limit too strong."
+            )
+    masses = [each.mass for each in simulated if each.process == processes.signal]
+    if len(set(masses)) < len(masses):
+        raise InputError(
+            f"Several datasets have the mass {max(masses, key=masses.count):g}, so their "
+            "cross-sections would add up. List all files of a resonance in one dataset."
+        )
 
 
 def poles(settings: Settings, datasets: Sequence[Dataset]) -> list[float]:

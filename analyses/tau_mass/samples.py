@@ -8,7 +8,8 @@ from ...simulation.recipes import Collider, Sample
 COLLIDER = Collider(
     energy=13000, tune=14, card="delphes_card_CMS", track_resolution=None, jet_radius=0.5
 )
-POLES = (3000, 4000, 5000, 6000)
+POLES = {"zprime": (2000, 3000, 4000, 5000, 6000), "wprime": (3000, 4000, 5000, 6000)}
+"""The paper's start at 3 TeV, which lies beyond the reach for a Z'."""
 LEAST_MASS = 300
 """The resonances and the continuum start here, so a signal's cross-section refers to above it."""
 CONTINUUM = (LEAST_MASS, 10_000)
@@ -50,7 +51,7 @@ def _signals(search: str, continuum_events: int) -> list[Sample]:
         name, name, continuum_events, (*switches, f"{boson}:m0 = 12000"), boson, taus
     )
     samples = [continuum.model_copy(update={"log_flat_mass": CONTINUUM})]
-    for pole in POLES:
+    for pole in POLES[search]:
         settings = (*switches, f"{boson}:m0 = {pole}", f"PhaseSpace:mHatMin = {LEAST_MASS}")
         sample = _to_taus(f"{search}_{pole}", search, 8000, settings, boson, taus)
         samples.append(sample.model_copy(update={"metadata": {"process": search, "mass": pole}}))
@@ -118,8 +119,3 @@ SAMPLES = {
     "zprime": [*_signals("zprime", 70_000), *_BACKGROUNDS],
     "wprime": [*_signals("wprime", 40_000), *_BACKGROUNDS],
 }
-
-
-def scaled(samples: list[Sample], factor: float) -> list[Sample]:
-    """Return the samples with this many times the events."""
-    return [each.model_copy(update={"events": round(each.events * factor)}) for each in samples]

@@ -10,8 +10,9 @@ from ...workflow.page import Picture, Section
 from ...workflow.report import dataset_table
 from ...workflow.wording import with_error
 from . import tables
-from .estimators import FEATURED
-from .labels import ESTIMATORS, PROCESSES, tev
+from .estimators import FEATURED, MEDIAN
+from .labels import ESTIMATORS, FITS, PROCESSES, tev
+from .region import describe
 from .settings import Settings
 from .spectra import FB_PER_PB, PEAK
 from .tables import Results
@@ -35,6 +36,8 @@ def summary(settings: Settings, results: Results) -> list[str]:
         f"{span('width68')}. Its 68% intervals cover "
         f"{with_error(*results['coverage']['continuum'], percent=True)} of the continuum.",
     ]
+    if settings.split.tuning:
+        lines.insert(0, "These figures come from the validation events: use them only for tuning.")
     for name, each in results["yields"].items():
         allowed = (
             _DISAGREEMENT * math.sqrt(each["tag_variance"] + 1) + 0.05 * each["predicted_tags"]
@@ -60,18 +63,24 @@ def _about_limits(settings: Settings, results: Results) -> Iterator[str]:
     elif any(each["is_data"] for each in results["datasets"].values()):
         yield "The collision data are blinded; --unblind gives the observed limits."
     expected = ", ".join(f"{tables.limit_text(own[pole])} at {tev(pole)}" for pole in own)
-    methods = " and ".join(sorted({METHODS[each["method"]] for each in own.values()}))
+    methods = " and ".join(
+        sorted({METHODS[each["method"]] for each in own.values() if each["method"]})
+    )
     yield (
         f"Expected limits on σ × B at 95% CL ({methods}) for {settings.limit.luminosity / 1000:g} "
         f"fb⁻¹ with the symmetric regressor, in fb: {expected}. Mass reach: "
         f"{tables.reach_text(reach['expected'])}."
     )
-    if gains := [
-        f"{each['ratio']:.2f} ({ESTIMATORS[each['classical']]})"
-        for each in results["gain"].values()
-        if each
-    ]:
-        yield f"Over the best classical variable's, those limits are {', '.join(gains)}."
+    best = {ESTIMATORS.get(each["classical"], "none") for each in results["gain"].values()}
+    yield (
+        f"Over those of the best classical variable ({' or '.join(sorted(best))}) these limits are "
+        f"{', '.join(tables.gain_texts(results, FEATURED))}. They fit the regressor's 16% "
+        f"quantile; its median gives {', '.join(tables.gain_texts(results, MEDIAN))}."
+    )
+    yield (
+        f"Jets that fake taus, at a rate of {max(results['tags']['rates'][0]):.1%} or less, make "
+        f"{results['fake_share']:.0%} of the background in the fit. The limits depend on that rate."
+    )
 
 
 def limit(settings: Settings, results: Results, pictures: Pictures) -> Section:
@@ -83,22 +92,25 @@ def limit(settings: Settings, results: Results, pictures: Pictures) -> Section:
     )
     lowest = min(results["yields"][pole]["least_mass"] for pole in tables.pole_names(results))
     paragraphs = [
+        f"All estimators share one signal region: {describe(settings.region, settings.legs)}. The "
+        "symmetric model is fitted in the lower end of its 68% interval, so that an event counts "
+        "as heavy only if the model is sure of it.",
         f"Each estimator is fitted above {fit.min_mass:g} GeV, in bins that are merged until each "
-        f"rests on {MIN_EFFECTIVE_EVENTS} effective simulated background events. The uncertainties "
+        f"rests on {MIN_EFFECTIVE_EVENTS} effective simulated background events; low bins that "
+        "never do are left out. The uncertainties "
         f"are {fit.luminosity_uncertainty:.1%} on the luminosity, {settings.taus.energy_scale:.0%} "
         f"on the tau energy scale, {fit.fake_uncertainty:.0%} on the fake taus, and the "
         "simulation's statistics. The mass reach is where the limit crosses the signal samples' "
         "cross-section, interpolated in its logarithm.",
         f"σ × B refers to all generated masses, which start at {lowest:g} GeV, and "
         f"to all tau decays. The share above {PEAK:g} of the pole is {shares}.",
-        *(f"{ESTIMATORS[name]}: {reason}" for name, reason in results["unavailable"].items()),
+        *(f"{FITS[name]}: {reason}" for name, reason in results["unavailable"].items()),
     ]
     figures = [
         Picture("Expected limits.", pictures["limits"]),
         *([Picture("CLs at the first pole.", pictures["cls"])] if "cls" in pictures else []),
         Picture(
-            "What each estimator makes of the backgrounds and the signals. The fit starts at the "
-            "dotted line; the outer bins hold the overflow.",
+            "The signal region. The fit starts at the dotted line; outer bins hold the overflow.",
             pictures["spectra"],
             wide=True,
         ),
@@ -123,6 +135,11 @@ def estimators(settings: Settings, results: Results, pictures: Pictures) -> Sect
     ]
     figures = [
         Picture("The resonances.", pictures["ratios"], wide=True),
+        Picture(
+            "What each estimator makes of the backgrounds, before the signal region's cuts.",
+            pictures["spectra-selected"],
+            wide=True,
+        ),
         Picture("Test events of the continuum.", pictures["profiles"], wide=True),
         Picture(
             "Learning curves. The best epoch is kept, but the last of an adversarial network.",
@@ -156,7 +173,8 @@ def selection(settings: Settings, results: Results) -> Section:
         f"The {('hardest tagged jet', 'two hardest tagged jets')[settings.legs - 1]} with pT > "
         f"{cuts.min_pt:g} GeV and |η| < {cuts.max_eta:g}, MET > {cuts.min_met:g} GeV, and no "
         f"isolated electron or muon above {cuts.lepton_veto_pt:g} GeV.",
-        f"The backgrounds are {backgrounds}. Simulated events are not cut on their tags: each "
+        f"The only backgrounds are {backgrounds}. Simulated events are not cut on their tags: "
+        "each "
         "choice of jets is weighted by the measured chance that it is the tagged one.",
     ]
     found = [tables.yields(results), tables.tag_rates(results), dataset_table(results)]

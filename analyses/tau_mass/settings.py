@@ -19,7 +19,7 @@ class Processes(Section):
     backgrounds: tuple[str, ...] = ("z_tautau", "w_taunu", "z_nunu", "qcd")
     """With true taus or without."""
     tau_free: tuple[str, ...] = ("z_nunu", "qcd")
-    """The backgrounds whose jets measure the fake rate."""
+    """The processes whose jets measure the fake rate, whether they are backgrounds or ignored."""
     ignored: tuple[str, ...]
     """Allowed in the dataset JSON, so that both searches can share one."""
 
@@ -32,8 +32,6 @@ class Processes(Section):
     def _one_part_each(self) -> Self:
         if len(set(self.known)) < len(self.known):
             raise ValueError(f"{max(self.known, key=self.known.count)!r} stands twice.")
-        if foreign := set(self.tau_free) - set(self.backgrounds):
-            raise ValueError(f"{min(foreign)!r} is in tau_free, but not in backgrounds.")
         return self
 
 
@@ -46,6 +44,32 @@ class Regression(Section):
     """The share that measures coverage and pulls. The rest trains."""
     max_mass: float = Field(default=13_000.0, gt=0)
     """Train only below this generated mass, GeV, to see how a model does beyond it."""
+
+
+class Split(Section):
+    """The resonances' and backgrounds' events that tune, and those that measure."""
+
+    validation: float = Field(default=0.25, gt=0, lt=1)
+    """The share set aside for choosing the signal region; the default one was chosen on it."""
+    tuning: bool = False
+    """Give all figures for that share instead of the test events, while trying out cuts."""
+
+
+class Region(Section):
+    """The signal region of the fit. It removes mismeasured jets, which fake taus and MET."""
+
+    max_delta_eta: float = Field(default=2.0, gt=0)
+    """Two taus: their distance in pseudorapidity."""
+    max_cos_taus: float = Field(default=-0.95, gt=-1, le=1)
+    """Two taus: the cosine of their angle in the transverse plane."""
+    min_cos_met: float = Field(default=0.9, ge=-1, lt=1)
+    """Two taus: the cosine between the MET and the nearer of them."""
+    max_cos_tau_met: float = Field(default=-0.74, gt=-1, le=1)
+    """One tau: the cosine between it and the MET."""
+    max_imbalance: float = Field(default=0.3, gt=0)
+    """One tau: abs(pT / MET - 1)."""
+    max_pt_along_met: float = Field(default=50.0, ge=0)
+    """One tau: the pT of any jet within 0.5 in phi of the MET, GeV."""
 
 
 class Limit(Section):
@@ -75,5 +99,7 @@ class Settings(SearchSettings):
     taus: TauCuts = TauCuts()
     processes: Processes
     regression: Regression = Regression()
+    split: Split = Split()
+    region: Region = Region()
     training: Training = Training()
     limit: Limit = Limit()

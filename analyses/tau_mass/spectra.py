@@ -10,13 +10,14 @@ import numpy as np
 from ...processors.jagged import Vector
 from ...processors.tau_candidates import Shift
 from ...stats.binned import Template
-from ...stats.jackknife import tally
+from ...stats.jackknife import GROUPS, tally
 from ...workflow.events import COLLISIONS, shard_count
 from ...workflow.progress import track
 from ...workflow.stages import Run
 from .candidates import Candidates
 from .estimate import read_estimated
-from .estimators import estimator_names
+from .estimators import FEATURED, fit_variables
+from .region import in_region
 from .roles import pole_index, pole_name, poles
 from .settings import Limit, Settings
 
@@ -36,7 +37,10 @@ def mass_edges(limit: Limit) -> tuple[Vector, int]:
 
 @dataclass(frozen=True)
 class Spectra:
-    """Sums over the unseen candidates. The samples are the poles and then the backgrounds."""
+    """Sums over the unseen candidates by [sample, fake or real, shift, out or in region, bin].
+
+    The samples are the poles and then the backgrounds.
+    """
 
     settings: Settings
     poles: list[float]
@@ -59,8 +63,8 @@ class Spectra:
                 sums.update({"generated": _generated(shard, sample_of, masses)})
                 advance(1)
         for shard in read_estimated(stage, COLLISIONS) if settings.unblind else ():
-            bins = _bins(settings, shard)
-            sums.update({("data", name): tally(np.ones(len(shard)), bins[name]) for name in bins})
+            for name, axes in _bins(settings, shard).items():
+                sums.update({("data", name): tally(np.ones(len(shard)), *axes)})
         xsecs = np.array([each.xsec or 0 for each in stage.datasets])[sample_of >= 0]
         return cls(settings, masses, tally(xsecs, (sample_of[sample_of >= 0], count)), dict(sums))
 
@@ -84,31 +88,46 @@ class Spectra:
             "fake taus": self._template(estimator, np.s_[samples, :1], **fakes),
         }
 
+    def fake_share(self, estimator: str, starts: list[int]) -> float:
+        """Return the share of the fitted background that has a fake tau."""
+        real, fake = (
+            each.merged(starts).events.sum() for each in self.backgrounds(estimator).values()
+        )
+        return float(fake / (real + fake))
+
+    def by_group(self, estimator: str, starts: list[int]) -> Vector:
+        """Return the fit's merged bins by [jackknife group, sample, bin]."""
+        first = mass_edges(self.settings.limit)[1]
+        return np.add.reduceat(self.sums["by_group", estimator][:, :, 1, first:], starts, axis=-1)
+
     def observed(self, estimator: str) -> Vector | None:
         """Return the fit's bins of the collision data, if they are unblinded."""
         data = self.sums.get(("data", estimator))
-        return None if data is None else data[mass_edges(self.settings.limit)[1] :]
+        return None if data is None else data[1, mass_edges(self.settings.limit)[1] :]
 
-    def describe(self, estimator: str) -> dict[str, Any]:
+    def describe(self, estimator: str, *, in_region: bool) -> dict[str, Any]:
         """Return all bins of each sample and of the data, and the background's error."""
-        events = self.sums["events", estimator][:, :, Shift.NOMINAL].sum(axis=1)
-        variance = self.sums["variance", estimator][len(self.poles) :, :, Shift.NOMINAL]
+        regions = np.s_[..., int(in_region) :, :]
+        events, variance = (
+            self.sums[key, estimator][:, :, Shift.NOMINAL][regions].sum(axis=(1, 2))
+            for key in ("events", "variance")
+        )
         data = self.sums.get(("data", estimator))
         return {
             "samples": dict(zip(self.names, events.tolist(), strict=True)),
-            "error": np.sqrt(variance.sum(axis=(0, 1))).tolist(),
-            "data": None if data is None else data.tolist(),
+            "error": np.sqrt(variance[len(self.poles) :].sum(axis=0)).tolist(),
+            "data": None if data is None else data[regions].sum(axis=0).tolist(),
         }
 
     def yields(self) -> dict[str, dict[str, float]]:
         """Return by sample the events produced and selected, and the check of the weighting."""
-        estimator = estimator_names(self.settings.legs)[0]
-        selected = self.sums["events", estimator][:, :, Shift.NOMINAL].sum(axis=-1)
+        selected = self.sums["events", FEATURED][:, :, Shift.NOMINAL].sum(axis=-1)
         columns = {
             "xsec": self.xsecs,
             "produced": self.xsecs * self.settings.limit.luminosity,
-            "true_taus": selected[:, 1],
-            "fake_taus": selected[:, 0],
+            "true_taus": selected[:, 1].sum(axis=-1),
+            "fake_taus": selected[:, 0].sum(axis=-1),
+            "in_region": selected[..., 1].sum(axis=-1),
             **{key: self.sums[key] for key in ("predicted_tags", "counted_tags", "tag_variance")},
         }
         rows = {
@@ -126,7 +145,7 @@ class Spectra:
     def _template(self, estimator: str, cells: Any, scale: float = 1, **scales: float) -> Template:
         limit = self.settings.limit
         events, variance = (
-            self.sums[key, estimator][cells].sum(axis=(0, 1))[:, mass_edges(limit)[1] :]
+            self.sums[key, estimator][cells].sum(axis=(0, 1))[:, 1, mass_edges(limit)[1] :]
             for key in ("events", "variance")
         )
         nominal, up, down = scale * events
@@ -147,11 +166,13 @@ def _samples(stage: Run[Settings], masses: list[float]) -> Vector:
     return np.asarray(np.select(matches, [pole_index(masses, stage.datasets), *backgrounds], -1))
 
 
-def _bins(settings: Settings, candidates: Candidates) -> dict[str, tuple[Vector, int]]:
-    edges = mass_edges(settings.limit)[0]
+def _bins(settings: Settings, candidates: Candidates) -> dict[str, list[tuple[Vector, int]]]:
+    """Return the axes of region and mass for each fit."""
+    table, edges = candidates.table, mass_edges(settings.limit)[0]
+    region = (in_region(table, settings.region), 2)
     return {
-        name: (np.digitize(candidates.table[name], edges[1:-1]), len(edges) - 1)
-        for name in estimator_names(settings.legs)
+        name: [region, (np.digitize(table[column], edges[1:-1]), len(edges) - 1)]
+        for name, column in fit_variables(settings.legs).items()
     }
 
 
@@ -160,6 +181,7 @@ def _simulation(
 ) -> dict[Any, Any]:
     weight = settings.limit.luminosity * candidates.events.xsec[candidates.event] * chance
     axes = (sample, (candidates.real, 2), (candidates.table["shift"], len(Shift)))
+    group = (candidates.events.group[candidates.event], GROUPS)
     counted = {
         "predicted_tags": chance,
         "counted_tags": candidates.table["tagged"],
@@ -168,9 +190,10 @@ def _simulation(
     sums: dict[Any, Any] = {
         key: tally(counted[key] * candidates.nominal, sample) for key in counted
     }
-    for name, mass_bin in _bins(settings, candidates).items():
-        sums["events", name] = tally(weight, *axes, mass_bin)
-        sums["variance", name] = tally(weight**2, *axes, mass_bin)
+    for name, place in _bins(settings, candidates).items():
+        sums["events", name] = tally(weight, *axes, *place)
+        sums["by_group", name] = tally(weight * candidates.nominal, group, sample, *place)
+        sums["variance", name] = tally(weight**2, *axes, *place)
     return sums
 
 

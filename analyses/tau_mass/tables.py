@@ -8,8 +8,8 @@ from ...workflow.page import Table
 from ...workflow.wording import ABSENT, with_error
 from .calibrate import TAIL_PULL
 from .candidates import RATE_BINS
-from .estimators import FEATURED
-from .labels import ESTIMATORS, PROCESSES, tev
+from .estimators import FEATURED, MEDIAN
+from .labels import ESTIMATORS, FITS, PROCESSES, tev
 from .spectra import FB_PER_PB
 
 Results = Mapping[str, Any]
@@ -31,12 +31,15 @@ def figure_text(figures: Results, key: str) -> str:
 
 
 def limit_text(found: Results) -> str:
-    """Return an expected limit in fb, with the toys' error."""
+    """Return an expected limit in fb, with its error."""
     if found["limit"] is None:
         return ABSENT
-    if found["limit_error"]:
-        return with_error(FB_PER_PB * found["limit"], FB_PER_PB * found["limit_error"])
-    return f"{FB_PER_PB * found['limit']:.3g}"
+    return with_error(FB_PER_PB * found["limit"], FB_PER_PB * found["limit_error"])
+
+
+def gain_texts(results: Results, name: str) -> list[str]:
+    """Return by pole a limit over the best classical variable's."""
+    return [with_error(*each[name]) if each[name] else ABSENT for each in results["gain"].values()]
 
 
 def reach_text(reach: Results | None) -> str:
@@ -51,7 +54,7 @@ def limits(results: Results) -> Table:
     poles = pole_names(results)
     rows = [
         [
-            ESTIMATORS[name],
+            FITS[name],
             *(limit_text(by_pole[pole]) for pole in poles),
             reach_text(results["reach"][name]["expected"]),
             str(len(results["fit_bins"][name] or ())),
@@ -59,11 +62,16 @@ def limits(results: Results) -> Table:
         for name, by_pole in results["estimators"].items()
     ]
     theory = [f"{FB_PER_PB * results['yields'][pole]['xsec']:.3g}" for pole in poles]
-    gains = [f"{each['ratio']:.2f}" if each else ABSENT for each in results["gain"].values()]
-    rows += [["Signal samples", *theory, "", ""], ["Symmetric / best classical", *gains, "", ""]]
+    rows += [
+        ["Signal samples", *theory, "", ""],
+        ["16% quantile / best classical", *gain_texts(results, FEATURED), "", ""],
+        ["Median / best classical", *gain_texts(results, MEDIAN), "", ""],
+    ]
     header = ["Estimator", *map(tev, poles), "Mass reach", "Bins"]
     return Table(
-        "Expected limits on σ × B at 95% CL, in fb; errors are those of toys", header, rows
+        "Expected limits on σ × B at 95% CL, in fb; errors are the simulation's and the toys'",
+        header,
+        rows,
     )
 
 
@@ -77,6 +85,7 @@ def resolutions(results: Results) -> list[Table]:
             [
                 [ESTIMATORS[name], *(figure_text(each, key) for each in by_pole.values())]
                 for name, by_pole in results["estimators"].items()
+                if name in ESTIMATORS
             ],
         )
         for key, caption in _FIGURES.items()
@@ -121,7 +130,7 @@ def yields(results: Results) -> Table:
             tev(name) if name in poles else PROCESSES.get(name, name),
             *(
                 f"{float(f'{each[key]:.3g}'):,.10g}"
-                for key in ("produced", "true_taus", "fake_taus")
+                for key in ("produced", "true_taus", "fake_taus", "in_region")
             ),
             with_error(each["predicted_tags"], math.sqrt(each["tag_variance"])),
             f"{each['counted_tags']:,.0f}",
@@ -129,7 +138,7 @@ def yields(results: Results) -> Table:
         for name, each in results["yields"].items()
     ]
     header = [
-        *("Sample", "Produced", "Selected, true taus", "Selected, with a fake"),
+        *("Sample", "Produced", "Selected, true taus", "Selected, with a fake", "Signal region"),
         *("Simulated events that the rates predict", "Counted by their tags"),
     ]
     return Table("Events at the run's luminosity, and the check of the tag rates", header, rows)
