@@ -125,11 +125,11 @@ def test_dedx_and_flight_time_have_the_papers_resolutions():
 @pytest.mark.parametrize(("pdg", "own", "other"), [(211, "pi", "k"), (321, "k", "pi")])
 def test_hadrons_fit_their_own_hypothesis(pdg, own, other):
     tracks = leading(seen(gun(pdg, 0.6)).tracks)
-    tracks = tracks[tracks.has_tof > 0]
+    undecayed = abs(np.hypot(1, tracks.tanl) / tracks.kappa - 0.6) < 0.02
+    tracks = tracks[(tracks.has_tof > 0) & undecayed]
     for detector in ("dedx", "tof"):
-        assert np.median(tracks[f"{detector}_chi_{own}"]) == pytest.approx(0, abs=0.15)
-        # The momentum's error widens them, and a few tracks are those of a kaon's daughter.
-        assert 0.95 < width(tracks[f"{detector}_chi_{own}"]) < 1.2
+        assert np.median(tracks[f"{detector}_chi_{own}"]) == pytest.approx(0, abs=0.1)
+        assert width(tracks[f"{detector}_chi_{own}"]) == pytest.approx(1, rel=0.12)
         assert abs(np.median(tracks[f"{detector}_chi_{other}"])) > 3
 
 

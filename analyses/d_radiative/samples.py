@@ -45,8 +45,8 @@ _SAMPLES: dict[str, tuple[str, tuple[int, int, int], dict[str, Any]]] = {
         _tagged(Channel.PI0_E_NU, detector=SHIFTED_DETECTOR),
     ),
     "pi0_e_nu": ("pi0_e_nu", (24, 650, 10_000), _tagged(Channel.PI0_E_NU)),
-    "kl_e_nu": ("kl_e_nu", (130, 4000, 30_000), _background(Channel.KL_E_NU)),
-    "ks_e_nu_neutral": ("ks_e_nu", (90, 1300, 10_000), _background(Channel.KS_E_NU, prongs="one")),
+    "kl_e_nu": ("kl_e_nu", (130, 4000, 90_000), _background(Channel.KL_E_NU)),
+    "ks_e_nu_neutral": ("ks_e_nu", (90, 1300, 30_000), _background(Channel.KS_E_NU, prongs="one")),
     "ks_e_nu_charged": (
         "ks_e_nu",
         (20, 900, 20_000),

@@ -24,6 +24,9 @@ _OUTER_RADIUS, _OUTER_Z = 79.0, 125.0
 _COLLISION_GRAMS = 55.0
 _ELECTRON_MASS, _SOFTEST_PHOTON = 0.000511, 0.002
 
+_State = tuple[int, float, float, float]
+"""A particle's fate and path so far, and the c tau and the g/cm^2 that it has left."""
+
 
 class Fate(IntEnum):
     """How a particle's path ends."""
@@ -94,39 +97,53 @@ def _follow_all(
     rng: Generator,
 ) -> None:
     for row in range(len(pdg)):
-        at, momentum = paths.end[row], paths.end_momentum[row]
         state = (Fate.ARRIVES.value, 0.0, lifetime[row], grams[row])
-        if np.hypot(at[0], at[1]) < INNER_WALL:
+        if np.hypot(paths.end[row, 0], paths.end[row, 1]) < INNER_WALL:
             state = _follow(mass[row], charge[row], state, INNER_WALL, paths, row)
-            fate, path, life, left = state
-            if fate == Fate.ARRIVES.value:
-                slant = _size(momentum) / np.hypot(momentum[0], momentum[1])
-                if _showers(pdg[row], momentum, inner_material * slant, paths.emitted[row], rng):
-                    fate = Fate.VANISHES.value
-                for axis in range(4):
-                    paths.start[row, axis] = at[axis]
-                    paths.start_momentum[row, axis] = momentum[axis]
-                left -= _INNER_GRAMS * slant
-                if left < 0:
-                    fate = Fate.COLLIDES.value
-                elif _stops(mass[row], charge[row], momentum, _INNER_GRAMS * slant):
-                    fate = _fate_at_rest(mass[row], charge[row])
-                state = (fate, path, life, left)
+            if state[0] == Fate.ARRIVES.value:
+                particle = (pdg[row], mass[row], charge[row])
+                state = _cross_inner_wall(particle, state, inner_material, paths, row, rng)
         if state[0] == Fate.ARRIVES.value:
             state = _follow(mass[row], charge[row], state, EMC_RADIUS, paths, row)
         paths.fate[row] = state[0]
 
 
 @numba.njit(cache=True, error_model="numpy")
+def _cross_inner_wall(
+    particle: tuple[int, float, float],
+    state: _State,
+    lengths: float,
+    paths: Paths,
+    row: int,
+    rng: Generator,
+) -> _State:
+    """Start the track after any radiation, but before the ionisation loss, which a fit corrects."""
+    (pdg, mass, charge), (fate, path, life, grams) = particle, state
+    momentum = paths.end_momentum[row]
+    slant = _size(momentum) / np.hypot(momentum[0], momentum[1])
+    if _showers(pdg, momentum, lengths * slant, paths.emitted[row], rng):
+        fate = Fate.VANISHES.value
+    for axis in range(4):
+        paths.start[row, axis] = paths.end[row, axis]
+        paths.start_momentum[row, axis] = momentum[axis]
+    grams -= _INNER_GRAMS * slant
+    if grams < 0:
+        fate = Fate.COLLIDES.value
+    elif _stops(mass, charge, momentum, _INNER_GRAMS * slant):
+        fate = _fate_at_rest(mass, charge)
+    return fate, path, life, grams
+
+
+@numba.njit(cache=True, error_model="numpy")
 def _follow(
     mass: float,
     charge: float,
-    state: tuple[int, float, float, float],
+    state: _State,
     goal: float,
     paths: Paths,
     row: int,
-) -> tuple[int, float, float, float]:
-    """Step to a radius or an end cap. The state is fate, path, and the life and grams left."""
+) -> _State:
+    """Step to the radius ``goal`` or to an end cap, unless the path ends before."""
     _, path, life, grams = state
     at, momentum = paths.end[row], paths.end_momentum[row]
     radius = np.sqrt(at[0] ** 2 + at[1] ** 2)
