@@ -95,7 +95,7 @@ def _look_up(pdg: Vector, column: int) -> Vector:
     table = np.bincount(pdg - lowest).astype(float)
     for code in np.flatnonzero(table):
         table[code] = _properties(int(code + lowest))[column]
-    return table.take(pdg - lowest)
+    return np.asarray(table[pdg - lowest])
 
 
 def dot(first: Vector, second: Vector) -> Vector:
