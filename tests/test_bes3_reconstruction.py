@@ -303,7 +303,10 @@ def test_the_models_inputs_are_the_26_features_and_need_no_truth():
     everything = event_inputs(rows, Inputs()).particles
     assert (everything.features.shape[1], len(PARTICLE_FEATURES)) == (26, 26)
     assert everything.counts.tolist() == [7, 5]
-    assert event_inputs(rows, Inputs(tag_particles=False)).particles.counts.tolist() == [2, 2]
+    merged = event_inputs(rows, Inputs(merge_tag=True)).particles
+    assert merged.counts.tolist() == [3, 3]
+    momentum = merged.features[2, PARTICLE_FEATURES.index("p")]
+    assert momentum == pytest.approx(np.sqrt(BEAM**2 - D_MASS**2), abs=0.005)
     charge = 4 + PARTICLE_FEATURES.index("charge")
     assert tag_inputs(rows).features[:, charge].tolist() == [-1, -1]
 

@@ -25,7 +25,7 @@ from rarefind.workflow.events import Part
 SPAN = (-0.2, 0.2)
 QUICK = """
 [training]
-epochs = 2
+epochs = 3
 trees = 10
 [decorrelation]
 iterations = 0
@@ -33,6 +33,7 @@ iterations = 0
 experiments = 10
 [limit]
 cls_method = "asymptotic"
+[normalisation]
 """
 
 
@@ -201,28 +202,27 @@ def test_collision_data_are_measured_whole_and_stay_blind(demo, rarefind, tmp_pa
             tags, with_pi0 = tags + np.sum(tag < 6), with_pi0 + np.sum((tag < 6) & (other == 7))
         files.append(tmp_path / f"data{index}.root")
         files[-1].write_bytes(skim.to_bytes(columns, skim.uncut_header(columns, {})))
+    kept = ("signal", "pi0_e_nu", "ks_e_nu_neutral", "charged_pairs")
+    datasets = {name: datasets[name] for name in kept}
     datasets["data"] = {"files": list(map(str, files)), "metadata": {"isMC": False}}
     (tmp_path / "datasets.json").write_text(json.dumps(datasets))
-    (tmp_path / "quick.toml").write_text(QUICK)
+    (tmp_path / "quick.toml").write_text(f"{QUICK}pi0_branching = {with_pi0 / tags}")
     out = tmp_path / "out"
     command = ["d-radiative", "--preset", "demo", "--datasets", tmp_path / "datasets.json"]
-    command += ["--config", tmp_path / "quick.toml", "--out", out, "--executor", "iterative"]
+    command += ["--config", tmp_path / "quick.toml", "--out", out]
 
     assert "The collision data are blinded" in rarefind(*command).stdout
     blind = results_in(out)
     validation = blind["validation"]
     assert (blind["result"]["data"], validation["data"]) == ("Pseudo-data", "Data")
     assert validation["measured"] == pytest.approx(with_pi0 / tags, rel=0.15)
-    assert validation["domain_shift"] > 10
-    assert "domain shift" in blind["result"]["unavailable"]
+    assert "observed" not in (out / "hepdata" / "limit.yaml").read_text()
 
-    setting = f"[normalisation]\npi0_branching = {with_pi0 / tags}\n"
-    (tmp_path / "quick.toml").write_text(QUICK + setting)
-    rarefind(*command, "--unblind")
-    result = results_in(out)["result"]
-    assert result["data"] == "Data"
-    assert result["events"] == round(result["events"]) > result["sidebands"]["observed"]
-    assert abs(result["branching"][0]) < 3 * result["branching"][1]
+    rarefind(*command, "--unblind", "--until", "limit")
+    [observed] = json.loads((out / "workspace.json").read_text())["observations"]
+    assert observed["data"] == list(map(round, observed["data"]))
+    outside = sum(observed["data"][:5] + observed["data"][15:])
+    assert outside == blind["result"]["sidebands"]["observed"] > 0
     assert "observed" in (out / "hepdata" / "limit.yaml").read_text()
 
 

@@ -12,7 +12,7 @@ def _stage(name: str, after: str, settings: str, module: str | None = None) -> S
     return Stage(name, path, tuple(after.split()), tuple(settings.split()), name != "select")
 
 
-_LEARNING = "inputs network training seed device"
+_LEARNING = "network training seed device"
 _MEASURING = "reconstruction decorrelation seed"
 _STAGES = (
     _stage("select", "", "reconstruction"),
@@ -33,22 +33,28 @@ _STAGES = (
 )
 
 _SMALL = TransformerSizes(
-    embedding=(32, 32), pair_embedding=(16, 16), heads=4, expansion=2, dropout=0
+    embedding=(64, 32),
+    pair_embedding=(32,),
+    heads=4,
+    particle_blocks=2,
+    class_blocks=1,
+    expansion=2,
+    dropout=0,
 )
-_RECOIL = Inputs(tag_particles=False)
+_MERGED = Inputs(merge_tag=True)
 _SETTINGS = {
     "demo": Settings(
-        inputs=_RECOIL,
+        inputs=_MERGED,
         network=Network(members=2, sizes=_SMALL),
-        training=Training(epochs=5, batch_size=128, trees=200),
+        training=Training(epochs=12, batch_size=64, learning_rate=0.01, trees=150),
         decorrelation=Decorrelation(iterations=1),
         limit=Limit(smearing="lognormal"),
         closure=Closure(experiments=20),
     ),
     "standard": Settings(
-        inputs=_RECOIL,
+        inputs=_MERGED,
         network=Network(members=5, sizes=_SMALL),
-        training=Training(epochs=10, batch_size=256),
+        training=Training(epochs=10, batch_size=256, learning_rate=0.01, weight_decay=0.05),
     ),
     "paper": Settings(),
 }

@@ -35,16 +35,21 @@ class _Selection:
         return self.cuts(self.vetoes(output))
 
 
+_Choice = Callable[[Vector, Candidates], list[_Selection]]
+"""Returns the selection at Punzi's best cuts, and that at a third of the signal."""
+
+
 def run(stage: Run[Settings]) -> None:
     """Save who passes each selection at Punzi's best cuts, and at a third of the signal."""
     candidates, settings = Candidates.load(stage), stage.settings.decorrelation
     members = [load_scores(stage, ensemble_name(each)) for each in range(settings.iterations + 1)]
     trees = load_scores(stage, "bdt")[0]
-    outputs = {"cuts": (candidates.cut_variables, _plain)}
+    outputs: dict[str, tuple[Vector, _Choice]] = {"cuts": (candidates.cut_variables, _plain)}
     outputs |= {"bdt_raw": (trees, _scores), "bdt": (trees, _mapped)}
     outputs |= {reweighted(i): (each.mean(axis=0), _scores) for i, each in enumerate(members)}
     outputs["part_map"] = members[0].mean(axis=0), _mapped
-    chosen, passed = {}, {}
+    chosen: dict[str, _Selection] = {}
+    passed: dict[str, Vector] = {}
     for name, (output, choose) in outputs.items():
         chosen[name], at_third = choose(output, candidates)
         passed |= {name: chosen[name](output), f"{name}.third": at_third(output)}

@@ -92,8 +92,8 @@ def _expected_limit(tags: Any, span: Range, level: float, kept: Candidates) -> d
         fit = signal_fit(kept, span)
         data = fit.expected_data()
         events = bayesian_limit([fit.profile(data, widened=False)], level=level).observed
-    except StatsError as error:
-        return {"expected_limit": None, "expected_limit_error": None, "unavailable": str(error)}
+    except StatsError as problem:
+        return {"expected_limit": None, "expected_limit_error": None, "unavailable": str(problem)}
     limit = events * Normalisation(tags, kept.of(Source.SIGNAL)).per_event
     # The limit goes as the root of the background, over the efficiency.
     error = hypot(kept.of(*BACKGROUNDS).relative_error / 2, kept.of(Source.SIGNAL).relative_error)

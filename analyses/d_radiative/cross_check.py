@@ -26,18 +26,14 @@ def workspace(fit: YieldFit, data: Spectrum, signal: float, uncertainty: float) 
     peak, *rest = (
         each.reshape(_BINS, -1).mean(axis=1) * width for each in fit.densities(values, x).values()
     )
-    own, of_shapes, at_best = fit.variances(data, fit.expectation)
-    is_weighted = not np.allclose(data.weights, data.variances)
-    excess = peak * np.sqrt(of_shapes + is_weighted * max(own - at_best, 0))
+    own, of_shapes, at_best = fit.variances(data, fit.best_values(data))
+    excess = peak * np.sqrt(of_shapes + data.is_weighted * max(own - at_best, 0))
     scaling = [modifier(POI, "normfactor"), *normsys("efficiency", uncertainty)]
     samples = [_sample(fit.wanted, signal * peak, scaling)]
     for name, events in zip(list(fit.shapes)[1:], rest, strict=True):
         samples.append(_sample(name, events, [modifier(f"{name}_scale", "normfactor")]))
-    larger = max(samples[1:], key=lambda each: np.dot(each["data"], peak))
-    ends = {"hi_data": larger["data"] + excess, "lo_data": larger["data"] - excess}
-    larger["modifiers"].append(
-        modifier("simulation", "histosys", {key: each.tolist() for key, each in ends.items()})
-    )
+    ends = {"hi_data": excess.tolist(), "lo_data": (-excess).tolist()}
+    samples.append(_sample("excess", 0 * excess, [modifier("simulation", "histosys", ends)]))
     return {
         "version": "1.0.0",
         "channels": [{"name": "umiss", "samples": samples}],

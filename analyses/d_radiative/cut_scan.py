@@ -41,7 +41,7 @@ class Trials:
 
     def best(self) -> int:
         """Return the trial of the largest Punzi figure that leaves each background a template."""
-        allowed = _is_populated(self.events, self.variance).all(axis=0)
+        allowed = np.asarray(_is_populated(self.events, self.variance).all(axis=0))
         return _largest(punzi(self.efficiency, self.events.sum(axis=0) * allowed), allowed)
 
     def keeping(self, efficiency: float) -> int:

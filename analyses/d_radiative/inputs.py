@@ -5,8 +5,9 @@ import numpy as np
 
 from ...models.examples import Inputs
 from ...models.particles import Particles
-from ...processors.bes3.features import PARTICLE_FEATURES, Role
-from ...processors.jagged import Vector, counts, flat, offsets
+from ...processors.bes3.features import MOMENTUM_FIELDS, PARTICLE_FEATURES, Role, angles
+from ...processors.bes3.frame import norm
+from ...processors.jagged import Vector, as_lists, counts, flat, offsets
 from . import settings
 
 _OF_THE_TAG = ("mode", "charge", "delta_e", "mbc")
@@ -32,26 +33,14 @@ CUTS = {
     "extra_shower_energy": 1,
 }
 """The cut-based selection keeps sizes below a value (1), or above one (-1)."""
-_MARKED = (Role.TAG, Role.POSITRON, Role.PHOTON)
-
-
-def particle_features(choice: settings.Inputs) -> tuple[str, ...]:
-    """Return the names of a particle's features."""
-    marks = [f"is_{role.name.lower()}" for role in _MARKED if choice.mark_roles]
-    return (*PARTICLE_FEATURES, *marks)
 
 
 def event_inputs(rows: ak.Array, choice: settings.Inputs) -> Inputs:
     """Return the particles for the transformer and the variables for XGBoost."""
-    particles = rows["particles"]
-    if not choice.tag_particles:
-        particles = particles[particles["role"] != Role.TAG.value]
-    features = _stack(particles, PARTICLE_FEATURES)
-    if choice.mark_roles:
-        features = np.hstack([features, flat(particles["role"])[:, None] == _MARKED])
-    lists = Particles.from_counts(
-        counts(particles), features, _stack(particles, ("e", "px", "py", "pz"))
-    )
+    particles = _with_merged_tag(rows["particles"]) if choice.merge_tag else rows["particles"]
+    features = _with_shares(_stack(particles, PARTICLE_FEATURES))
+    momenta = _stack(particles, ("e", "px", "py", "pz"))
+    lists = Particles.from_counts(counts(particles), features, momenta)
     return Inputs.of_particles(lists, _stack(rows["candidate"], HAND_MADE))
 
 
@@ -66,6 +55,28 @@ def tag_inputs(rows: ak.Array) -> Inputs:
 def cut_variables(rows: ak.Array) -> Vector:
     """Return the variables of the cut-based selection, with signs that make signal's small."""
     return np.asarray(np.abs(_stack(rows["candidate"], tuple(CUTS))) * list(CUTS.values()))
+
+
+def _with_merged_tag(particles: ak.Array) -> ak.Array:
+    """Replace the tag's tracks and photons by one particle with their momentum and charge."""
+    in_tag = particles["role"] == Role.TAG.value
+    names = (*MOMENTUM_FIELDS, "charge")
+    sums = np.add.reduceat(_stack(particles[in_tag], names), offsets(particles[in_tag])[:-1])
+    tag = dict.fromkeys(particles.fields, np.zeros(len(sums), np.float32))
+    tag |= dict(zip(names, sums.T, strict=True)) | {"p": norm(sums), **angles(sums)}
+    one_each = as_lists(ak.zip(tag), np.arange(len(sums) + 1))
+    return ak.concatenate([particles[~in_tag], one_each], axis=1)
+
+
+def _with_shares(features: Vector) -> Vector:
+    """Give each block's energy as the share that it lacks of the next larger one.
+
+    That loses nothing, and spares the network learning small differences of large numbers.
+    """
+    columns = [PARTICLE_FEATURES.index(name) for name in ("e_seed", "e3x3", "e5x5", "energy")]
+    inner, outer = features[:, columns[:-1]], features[:, columns[1:]]
+    features[:, columns[:-1]] = (outer - inner) / np.maximum(outer, 1e-9)
+    return features
 
 
 def _stack(lists: ak.Array, names: tuple[str, ...]) -> Vector:

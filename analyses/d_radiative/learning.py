@@ -9,12 +9,12 @@ import numpy as np
 from ...models.ensemble import Ensemble
 from ...models.examples import Examples, Shards
 from ...models.specs import Job, ModelSpec
+from ...processors.bes3.features import PARTICLE_FEATURES
 from ...processors.jagged import Vector
 from ...workflow.events import Part
 from ...workflow.stages import Run
 from ...workflow.trained import MODELS, Course, member_courses, train_all
 from .candidates import CLASSES, Candidates
-from .inputs import particle_features
 from .settings import Settings
 
 CLASS_NAMES = tuple(each.name.lower() for each in CLASSES)
@@ -45,8 +45,9 @@ def balanced_weights(candidates: Candidates) -> Vector:
 def course(stage: Run[Settings], spec: ModelSpec, view: str, weight: Vector) -> Course:
     """Return the training of one model on a view of the candidates, with these weights."""
     files = [each for each in _files(stage, view) if each[1] != Part.TEST]
-    paths = (tuple(path for path, own, _ in files if own == part) for part in list(Part)[:2])
-    shards = Shards(*paths, weights={path: weight[rows] for path, _, rows in files})
+    paths = {part: tuple(path for path, own, _ in files if own == part) for part in Part}
+    weights = {path: weight[rows] for path, _, rows in files}
+    shards = Shards(paths[Part.TRAIN], paths[Part.VALIDATION], weights)
     shards.check(spec)
     settings = stage.settings
     job = Job(spec, settings.training, settings.seed, settings.device)
@@ -60,7 +61,7 @@ def transformer_courses(stage: Run[Settings], iteration: int, weight: Vector) ->
         kind="transformer",
         task="classes",
         classes=CLASS_NAMES,
-        features=particle_features(stage.settings.inputs),
+        features=PARTICLE_FEATURES,
         sizes=network.sizes,
     )
     one = course(stage, spec, "event", weight)

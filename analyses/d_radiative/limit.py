@@ -84,6 +84,7 @@ def _limits(
         "statistical": plain.observed * unit,
         "nominal_shapes": smeared.observed * unit,
         "level": level,
+        "widening": _widening(nominal, data),
         "per_event": unit,
         "multiplicative": table,
         "uncertainty": uncertainty,
@@ -94,6 +95,12 @@ def _limits(
         **_best_fit(nominal, data, scale),
         **_cls(stage, cross_check.workspace(nominal, data, UNIT / unit, uncertainty)),
     }
+
+
+def _widening(fit: YieldFit, data: Spectrum) -> float:
+    """Return the signal's error over what it would be with an endless simulation."""
+    own, of_shapes, at_best = fit.variances(data, fit.best_values(data))
+    return float(np.sqrt(((own if data.is_weighted else at_best) + of_shapes) / at_best))
 
 
 def _best_fit(fit: YieldFit, data: Spectrum, scale: Normalisation) -> dict[str, Any]:

@@ -106,7 +106,7 @@ def _drawings(stage: Run[Settings], saved: Saved) -> dict[str, Drawing]:
         "sculpting": partial(spectrum_figures.sculpting, compared["shapes"]),
         "rejection": partial(result_figures.rejection, compared["roc"], compared["selections"]),
         "learning": partial(result_figures.learning, losses),
-        "pulls": partial(result_figures.pulls, saved["closure"]),
+        "closure": partial(result_figures.pulls, saved["closure"]),
     }
     for name in ("before", "after"):
         panels = [(each["spectra"][name], each["data"]) for each in channels]

@@ -26,7 +26,8 @@ def summary(results: Results) -> list[str]:
             f"{result['data']} of {results['tags']['luminosity'] / 1000:.3g} fb⁻¹: "
             "B(D⁺ → γ e⁺ ν) < "
             f"{scientific(result['limit'])} at {result['level']:.0%} credibility; expected "
-            f"{scientific(result['expected'])} (paper: {scientific(paper.LIMIT, digits=2)})."
+            f"{scientific(result['expected'])} (paper: {scientific(paper.LIMIT, digits=2)}).",
+            f"The simulation's size widens the signal's error {result['widening']:.1f}-fold.",
         ]
     if sidebands := result["sidebands"]:
         lines.append(
@@ -112,7 +113,7 @@ def classifiers(settings: Settings, results: Results, pictures: Pictures) -> Sec
         name: with_error(each["auc"], each["auc_error"]) for name, each in results["auc"].items()
     }
     seen = "all tracks and isolated showers"
-    seen += "" if settings.inputs.tag_particles else " that the tag leaves over"
+    seen += ", with the tag's merged into one" if settings.inputs.merge_tag else ""
     paragraphs = [
         f"{settings.network.members} transformers of width {settings.network.sizes.width} see "
         f"{seen}. {train:,} double tags train them, {validation:,} choose the cuts, and {test:,} "
@@ -149,7 +150,7 @@ def checks(results: Results, pictures: Pictures) -> Section:
         "Each pseudo-experiment divides the test events anew into simulation and pseudo-data. "
         "Its error includes the statistics of both."
     )
-    shown = _pictures(pictures, {"pulls": "The pulls, with a unit Gaussian."})
+    shown = _pictures(pictures, {"closure": "The pulls, with a unit Gaussian."})
     return Section("Validation", [text, experiments], [tables.closure(results)], shown)
 
 
@@ -162,6 +163,6 @@ def datasets(results: Results) -> Section:
 
 
 def _pictures(pictures: Pictures, captions: Mapping[str, str]) -> list[Picture]:
-    wide = ("fits", "tags", "before", "after", "sculpting", "pulls")
+    wide = ("fits", "tags", "before", "after", "sculpting", "closure")
     shown = {name: caption for name, caption in captions.items() if name in pictures}
     return [Picture(caption, pictures[name], name in wide) for name, caption in shown.items()]

@@ -66,10 +66,9 @@ class Split(Section):
 class Inputs(Section):
     """What the transformer sees."""
 
-    tag_particles: bool = True
-    """Whether the tag's tracks and photons are among the particles, as in the paper."""
-    mark_roles: bool = False
-    """Add flags for the positron, the radiative photon and the tag to the 26 features."""
+    merge_tag: bool = False
+    """Give it the tag as one particle, in place of its tracks and photons. That is twice as fast,
+    and needs fewer training events."""
 
 
 class Network(Section):

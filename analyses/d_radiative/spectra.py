@@ -27,6 +27,11 @@ class Spectrum:
         inside = (values >= span[0]) & (values <= span[1])
         return cls(values[inside], candidates.weight[inside], candidates.weight[inside] ** 2)
 
+    @property
+    def is_weighted(self) -> bool:
+        """Whether a bin's variance differs from a Poisson count's."""
+        return not np.allclose(self.weights, self.variances)
+
     def histogram(self, span: Range, bins: int = SHOWN_BINS) -> dict[str, Any]:
         """Return the edges, the events and their variance, as lists."""
         events, edges = np.histogram(self.values, bins, span, weights=self.weights)

@@ -42,8 +42,8 @@ def _measure(stage: Run[Settings], experiment: Experiment, passed: Vector) -> di
     generated = stage.settings.normalisation.pi0_branching
     try:
         fit, found = fit_pi0(simulated, data, span)
-    except StatsError as error:
-        raise StatsError(f"The fit of pi0 e nu failed, so give more events. {error}") from None
+    except StatsError as problem:
+        raise StatsError(f"The fit of pi0 e nu failed, so give more events. {problem}") from None
     peak = simulated.of(Source.PI0_E_NU)
     measured, error = Normalisation(stage.load("tags"), peak, generated).measure(found)
     return {

@@ -57,7 +57,7 @@ class YieldFit:
     def profile(self, data: Spectrum, *, widened: bool = True) -> Profiled:
         """Return the wanted yield's profile, ``widened`` by the shapes' statistical error."""
         profiled = self._likelihood(data).profile(self.wanted)
-        own, of_shapes = self.variances(data, self.expectation)[:2]
+        own, of_shapes = self.variances(data, self.best_values(data))[:2]
         factor = own / (own + of_shapes) if widened and own else 1.0
         return replace(profiled, deviance=lambda values: factor * profiled.deviance(values))
 

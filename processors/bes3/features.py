@@ -107,8 +107,7 @@ def particles(recoils: Recoils, objects: Objects) -> tuple[Vector, dict[str, Vec
     fields |= {name: pick(showers.table[name], deposit) for name in _CALORIMETER_FIELDS}
     momentum = np.concatenate([moving, showers.momentum[shower]])
     fields |= dict(zip(MOMENTUM_FIELDS, momentum.T, strict=True))
-    fields["theta"] = np.arccos(np.clip(unit(momentum)[:, 2], -1, 1))
-    fields["phi"] = np.arctan2(momentum[:, 1], momentum[:, 0])
+    fields |= angles(momentum)
 
     owner, item = np.append(track_owner, shower_owner), np.append(track, first + shower)
     in_tag = (recoils.tags.used[owner] == item[:, None]).any(axis=1)
@@ -118,3 +117,9 @@ def particles(recoils: Recoils, objects: Objects) -> tuple[Vector, dict[str, Vec
     )
     order = np.argsort(owner, kind="stable")
     return owner[order], {name: values[order] for name, values in fields.items()}
+
+
+def angles(momentum: Vector) -> dict[str, Vector]:
+    """Return the polar angle ``theta`` and the azimuth ``phi``."""
+    x, y, z = momentum.T[:3]
+    return {"theta": np.arctan2(np.hypot(x, y), z), "phi": np.arctan2(y, x)}

@@ -92,7 +92,7 @@ def find_k_shorts(tracks: Tracks, frame: Frame, cuts: KShortCuts, spot: Vector) 
     rows = np.column_stack([plus[first], minus[second]])
     helices = table.stack(*HELIX_FIELDS)[rows]
     guesses = helix.crossings(*(np.ascontiguousarray(helices[:, leg]) for leg in (0, 1)))
-    rough = mass(sum(frame.at_rest(each, PION_MASS) for each in _legs(helices, guesses)))
+    rough = mass(_pair_at_rest(_legs(helices, guesses), frame))
     near = (rough > cuts.mass[0] - _MASS_MARGIN) & (rough < cuts.mass[1] + _MASS_MARGIN)
     rows, event = rows[near], table.event[rows[near, 0]]
     covariances = covariance(table, rows.ravel()).reshape(-1, 2, 5, 5)
@@ -101,7 +101,7 @@ def find_k_shorts(tracks: Tracks, frame: Frame, cuts: KShortCuts, spot: Vector) 
     fit = chi2 < cuts.max_chi2
     rows, event, vertex, error = rows[fit], event[fit], vertex[fit], error[fit]
     legs = _legs(fitted[fit], vertex)
-    momentum = frame.at_rest(legs[0], PION_MASS) + frame.at_rest(legs[1], PION_MASS)
+    momentum = _pair_at_rest(legs, frame)
     significance = flight_significance(
         vertex - frame.point[event], error + np.diag(spot**2), unit(legs[0] + legs[1])
     )
@@ -124,6 +124,10 @@ def flight_significance(flight: Vector, error: Vector, direction: Vector) -> Vec
     """Return L / sigma(L) for the least-squares fit of ``flight = L direction``."""
     weighted = np.linalg.solve(error, direction[:, :, None])[:, :, 0]
     return np.asarray((weighted * flight).sum(axis=1) / np.sqrt((weighted * direction).sum(axis=1)))
+
+
+def _pair_at_rest(legs: list[Vector], frame: Frame) -> Vector:
+    return np.asarray(frame.at_rest(legs[0], PION_MASS) + frame.at_rest(legs[1], PION_MASS))
 
 
 def _legs(helices: Vector, vertices: Vector) -> list[Vector]:
