@@ -24,11 +24,10 @@ from rarefind.workflow.events import Part
 
 SPAN = (-0.2, 0.2)
 QUICK = """
+reweightings = 0
 [training]
 epochs = 3
 trees = 10
-[decorrelation]
-iterations = 0
 [closure]
 experiments = 10
 [limit]

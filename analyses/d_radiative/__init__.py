@@ -4,7 +4,7 @@ from ...models.specs import Training, TransformerSizes
 from ...workflow.search import Preset, Search, Stage
 from .roles import check_datasets
 from .samples import COLLIDER, SAMPLES
-from .settings import Closure, Decorrelation, Inputs, Limit, Network, Settings
+from .settings import Closure, Inputs, Limit, Network, Settings
 
 
 def _stage(name: str, after: str, settings: str, module: str | None = None) -> Stage:
@@ -13,22 +13,23 @@ def _stage(name: str, after: str, settings: str, module: str | None = None) -> S
 
 
 _LEARNING = "network training seed device"
-_MEASURING = "reconstruction decorrelation seed"
+_CHOOSING = "decorrelation reweightings"
+_MEASURING = f"reconstruction {_CHOOSING} seed"
 _STAGES = (
     _stage("select", "", "reconstruction"),
     _stage("tags", "select", "reconstruction processes normalisation", "single_tags"),
     _stage("gather", "select tags", "processes normalisation split inputs"),
     _stage("train", "gather", _LEARNING),
-    _stage("reweight", "gather train", f"{_LEARNING} decorrelation"),
-    _stage("choose", "gather train reweight", "decorrelation"),
-    _stage("compare", "tags gather train choose", "reconstruction decorrelation limit"),
+    _stage("reweight", "gather train", f"{_LEARNING} reweightings"),
+    _stage("choose", "gather train reweight", _CHOOSING),
+    _stage("compare", "tags gather train choose", f"reconstruction {_CHOOSING} limit"),
     _stage("validate", "tags gather choose", "reconstruction normalisation seed"),
     _stage("limit", "tags gather choose validate", f"{_MEASURING} systematics limit unblind"),
     _stage("closure", "tags gather choose", f"{_MEASURING} normalisation closure"),
     _stage(
         "report",
         "select tags train choose compare validate limit closure",
-        "reconstruction inputs network decorrelation",
+        "reconstruction inputs network",
     ),
 )
 
@@ -47,7 +48,7 @@ _SETTINGS = {
         inputs=_MERGED,
         network=Network(members=2, sizes=_SMALL),
         training=Training(epochs=12, batch_size=64, learning_rate=0.01, trees=150),
-        decorrelation=Decorrelation(iterations=1),
+        reweightings=1,
         limit=Limit(smearing="lognormal"),
         closure=Closure(experiments=20),
     ),

@@ -41,8 +41,8 @@ _Choice = Callable[[Vector, Candidates], list[_Selection]]
 
 def run(stage: Run[Settings]) -> None:
     """Save who passes each selection at Punzi's best cuts, and at a third of the signal."""
-    candidates, settings = Candidates.load(stage), stage.settings.decorrelation
-    members = [load_scores(stage, ensemble_name(each)) for each in range(settings.iterations + 1)]
+    candidates, settings = Candidates.load(stage), stage.settings
+    members = [load_scores(stage, ensemble_name(each)) for each in range(settings.reweightings + 1)]
     trees = load_scores(stage, "bdt")[0]
     outputs: dict[str, tuple[Vector, _Choice]] = {"cuts": (candidates.cut_variables, _plain)}
     outputs |= {"bdt_raw": (trees, _scores), "bdt": (trees, _mapped)}
@@ -54,7 +54,7 @@ def run(stage: Run[Settings]) -> None:
         chosen[name], at_third = choose(output, candidates)
         passed |= {name: chosen[name](output), f"{name}.third": at_third(output)}
 
-    iteration = settings.iterations if settings.method == "reweighting" else 0
+    iteration = settings.reweightings if settings.decorrelation == "reweighting" else 0
     default, scores = chosen[default_selection(settings)], members[iteration].mean(axis=0)
     passed["members"] = np.stack([default(each) for each in members[iteration]])
     # The step before the last: the ensemble of the previous iteration, or the unbent maps.

@@ -52,7 +52,7 @@ def run(stage: Run[Settings]) -> None:
     passed, span = load_selections(stage), settings.reconstruction.signal.umiss
     tested = (candidates.part == Part.TEST) & np.isin(candidates.source, CLASSES)
     setup = _Setup(
-        candidates[tested & passed[default_selection(settings.decorrelation)]],
+        candidates[tested & passed[default_selection(settings)]],
         candidates[tested & passed["reversed"] & with_pi0(candidates, span)],
         {key: stage.load("tags")[key] for key in ("yields", "efficiency")} | {"has_data": False},
         span,

@@ -43,7 +43,7 @@ def run(stage: Run[Settings]) -> None:
         | {"sculpting": _sculpting(tested, passed[name])}
         for name, limit in zip(names, limits, strict=True)
     }
-    default = default_selection(stage.settings.decorrelation)
+    default = default_selection(stage.settings)
     models = {"part": ensemble_name(0), "bdt": "bdt", "tag_only": "tag_only"}
     scores = {name: load_scores(stage, each).mean(axis=0)[used] for name, each in models.items()}
     stage.save(

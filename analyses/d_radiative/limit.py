@@ -31,7 +31,7 @@ def run(stage: Run[Settings]) -> None:
     """Take the collision data if they are unblinded, and else pseudo-data without signal."""
     settings, candidates = stage.settings, Candidates.load(stage)
     passed, span = load_selections(stage), settings.reconstruction.signal.umiss
-    default = passed[default_selection(settings.decorrelation)]
+    default = passed[default_selection(settings)]
     rng = np.random.default_rng([settings.seed, 0])
     real = Experiment.real(candidates)
     experiment = real if settings.unblind else Experiment.pseudo(candidates, rng)

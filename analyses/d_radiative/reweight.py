@@ -23,7 +23,7 @@ def run(stage: Run[Settings]) -> None:
     """Weight each background up where the last ensemble's cuts let it through."""
     candidates = Candidates.load(stage)
     weight, factors = balanced_weights(candidates), np.ones(len(candidates))
-    for iteration in range(1, stage.settings.decorrelation.iterations + 1):
+    for iteration in range(1, stage.settings.reweightings + 1):
         vetoes = load_scores(stage, ensemble_name(iteration - 1)).mean(axis=0)[:, 1:]
         passed = CutScan(vetoes, candidates).best()(vetoes)
         for source in BACKGROUNDS:

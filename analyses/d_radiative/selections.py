@@ -7,7 +7,7 @@ import numpy as np
 
 from ...processors.jagged import Vector
 from ...workflow.stages import Run
-from .settings import Decorrelation
+from .settings import Settings
 
 THIRD = 1 / 3
 _FILE = "selections.npz"
@@ -18,9 +18,10 @@ def reweighted(iteration: int) -> str:
     return f"part_reweighted{iteration}" if iteration else "part_raw"
 
 
-def default_selection(settings: Decorrelation) -> str:
+def default_selection(settings: Settings) -> str:
     """Return the name of the selection that gives the result."""
-    return reweighted(settings.iterations) if settings.method == "reweighting" else "part_map"
+    is_reweighted = settings.decorrelation == "reweighting"
+    return reweighted(settings.reweightings) if is_reweighted else "part_map"
 
 
 def save_selections(stage: Run[Any], passed: Mapping[str, Any]) -> None:

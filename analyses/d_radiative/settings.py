@@ -78,21 +78,6 @@ class Network(Section):
     sizes: TransformerSizes = TransformerSizes()
 
 
-class Decorrelation(Section):
-    """How the selection is kept from shaping the background's Umiss."""
-
-    method: Literal["quantile_map", "reweighting"] = "quantile_map"
-    """The one that gives the result. The report compares both."""
-    iterations: int = Field(default=2, ge=0)
-    """How often the ensemble is trained again with the weights of the paper's Eq. 8."""
-
-    @model_validator(mode="after")
-    def _reweighting_iterates(self) -> Self:
-        if self.method == "reweighting" and not self.iterations:
-            raise ValueError('method = "reweighting" needs at least one iteration.')
-        return self
-
-
 class Systematics(Section):
     """Relative uncertainties that this program cannot measure. The defaults are the paper's."""
 
@@ -129,6 +114,10 @@ class Closure(Section):
 class Settings(SearchSettings):
     """All settings of the search."""
 
+    decorrelation: Literal["quantile_map", "reweighting"] = "quantile_map"
+    """What keeps the result's cuts from shaping the background's Umiss. The report has both."""
+    reweightings: int = Field(default=2, ge=0)
+    """How often the ensemble is trained again with the weights of the paper's Eq. 8."""
     reconstruction: Reconstruction = Reconstruction()
     processes: Processes = Processes()
     normalisation: Normalisation = Normalisation()
@@ -136,7 +125,12 @@ class Settings(SearchSettings):
     inputs: Inputs = Inputs()
     network: Network = Network()
     training: Training = Training(epochs=50, batch_size=512, learning_rate=0.001)
-    decorrelation: Decorrelation = Decorrelation()
     systematics: Systematics = Systematics()
     limit: Limit = Limit()
     closure: Closure = Closure()
+
+    @model_validator(mode="after")
+    def _reweighting_iterates(self) -> Self:
+        if self.decorrelation == "reweighting" and not self.reweightings:
+            raise ValueError('decorrelation = "reweighting" needs reweightings of 1 or more.')
+        return self
