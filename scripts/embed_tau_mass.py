@@ -4,8 +4,8 @@
     rarefind simulate wprime --out samples
     python scripts/embed_tau_mass.py samples/datasets.json
 
-Each sample keeps about its quota of the events with a candidate, and a tenth as many of the others,
-with weights that make up for the rest.
+Each sample keeps about its quota of the events that matter to each search, and a few of all others,
+with weights that make up for the rest. Momenta keep 16 significant bits.
 """
 
 import json
@@ -18,6 +18,8 @@ import numpy as np
 from embedding import embed
 
 from rarefind.analyses.tau_mass import WPRIME, ZPRIME
+from rarefind.analyses.tau_mass.region import in_region
+from rarefind.analyses.tau_mass.settings import Region
 from rarefind.processors import skim
 from rarefind.processors.jagged import as_lists, counts, flat, offsets
 from rarefind.processors.kinematics import nearest
@@ -25,30 +27,55 @@ from rarefind.processors.records import BOSON_IDS, Columns, to_records
 from rarefind.processors.tau_candidates import TauCandidates
 from rarefind.processors.truth import JET_MATCH
 
-QUOTAS = {
-    "zprime_continuum": 4000,
-    "wprime_continuum": 2500,
-    "?prime_*": 450,
-    "qcd_*": 600,
-    "w_taunu_jet_*": 550,
-    "z_nunu_jet": 600,
-    "*": 200,
+QUOTAS = {  # For Z' and for W'.
+    "zprime_continuum": (2300, 0),
+    "wprime_continuum": (0, 1500),
+    "zprime_*": (300, 0),
+    "wprime_*": (0, 300),
+    "qcd_m300": (60, 30),
+    "qcd_*": (300, 15),
+    "z_tautau_*": (40, 5),
+    "w_taunu_jet_*": (100, 100),
+    "w_taunu_*": (20, 170),
+    "z_nunu_jet": (30, 700),
 }
+FLATTENING = 5
+"""The power of the mass that makes up for the backgrounds' fall."""
 
 
 def thin(name: str, columns: Columns) -> Columns:
     """Return the thinned events."""
     records = to_records(columns)
-    legs = 2 if name.startswith(("zprime", "z_tautau")) else 1
-    passes = counts(TauCandidates(legs).rows(records)["candidates"]) > 0
-    quota = next(QUOTAS[pattern] for pattern in QUOTAS if fnmatch(name, pattern))
-    sparse, dense = (
-        max(round(events / kept), 1)
-        for events, kept in ((np.sum(~passes), quota / 10), (np.sum(passes), quota))
-    )
+    quotas = next(QUOTAS[pattern] for pattern in QUOTAS if fnmatch(name, pattern))
+    chance = np.full(len(records), max(sum(quotas) / 8, 50) / len(records))
+    for legs, quota in zip((2, 1), quotas, strict=True):
+        importance = _importance(records, legs, is_signal="prime" in name)
+        chance = np.maximum(chance, quota * importance / max(importance.sum(), 1e-300))
     used = _used_particles(records)
     slim = {key: each[used] for key, each in columns.items() if key.startswith("particles_")}
-    return skim.thin(columns | slim, np.where(passes, dense, sparse))
+    thinned = skim.thin(columns | slim, np.maximum(np.round(1 / chance), 1))
+    return {key: ak.transform(_shorten, each) for key, each in thinned.items()}
+
+
+def _importance(records: ak.Array, legs: int, *, is_signal: bool) -> np.ndarray:
+    """Favour selected signal events, and background events that weigh on the fit's tail."""
+    rows = TauCandidates(legs).rows(records)
+    lists = rows["candidates"]
+    if is_signal:
+        return (counts(lists) > 0).astype(float)
+    event = np.repeat(np.arange(len(rows)), counts(lists))
+    table = {name: flat(lists[name]) for name in lists.fields}
+    inside = in_region(table | {"pt_along_met": ak.to_numpy(rows["pt_along_met"])[event]}, Region())
+    mass = table["mvismet" if legs == 2 else "mt"]
+    return ak.to_numpy(rows["weight"]) * np.bincount(event, inside * mass**FLATTENING, len(rows))
+
+
+def _shorten(layout: ak.contents.Content, **_: object) -> ak.contents.Content | None:
+    """Round 32-bit floats to 16 significant bits, which compress better."""
+    if layout.is_numpy and layout.dtype == np.float32:
+        fraction, exponent = np.frexp(layout.data)
+        return ak.contents.NumpyArray(np.ldexp(np.round(fraction * 2**16), exponent - 16))
+    return None
 
 
 def _used_particles(records: ak.Array) -> ak.Array:

@@ -12,12 +12,15 @@ from .errors import StatsError
 from .jackknife import Vector
 from .roc import MIN_EFFECTIVE_EVENTS
 
+_LARGEST_SHIFT = 0.9
+
 
 @dataclass(frozen=True)
 class Template:
     """A sample's events by bin, their simulation variance, and its uncertainties by name.
 
-    ``shapes`` gives the events at +1 and -1 sigma, and ``scales`` a relative uncertainty.
+    ``shapes`` gives the events at +1 and -1 sigma, which the workspace symmetrises, and ``scales``
+    a relative uncertainty.
     """
 
     events: Vector
@@ -104,7 +107,9 @@ def _sample(name: str, template: Template, modifiers: list[dict[str, Any]]) -> d
     for source, size in template.scales.items():
         modifiers += normsys(source, size)
     for source, (up, down) in template.shapes.items():
-        modifiers.append(
-            modifier(source, "histosys", {"hi_data": up.tolist(), "lo_data": down.tolist()})
-        )
+        # Simulation noise would otherwise make both shifts go the same way in some bins.
+        most = _LARGEST_SHIFT * abs(template.events)
+        half = np.clip((up - down) / 2, -most, most)
+        sides = {"hi_data": template.events + half, "lo_data": template.events - half}
+        modifiers.append(modifier(source, "histosys", {key: sides[key].tolist() for key in sides}))
     return {"name": name, "data": template.events.tolist(), "modifiers": modifiers}

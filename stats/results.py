@@ -26,8 +26,8 @@ class Scan:
 class UpperLimit:
     """The observed limit and the five expected ones, with their Monte Carlo errors for toys.
 
-    An expected limit is infinite if no signal is excluded there, and NaN if the toys were too few
-    to reach it. Toys whose fit failed are counted in ``failed_fits``, and in the way that weakens
+    An expected limit is infinite if no signal is excluded there, and NaN if the toys did not
+    reach it. Toys whose fit failed are counted in ``failed_fits``, and in the way that weakens
     the limit. ``notes`` says what a reader of the number should know.
     """
 

@@ -95,8 +95,9 @@ def _search(profile: Profile, guess: UpperLimit, toys: Toys) -> UpperLimit | Non
     """Test a grid around the asymptotic limits, and widen it until it holds every crossing."""
     level, guesses = guess.level, np.array([*guess.expected, guess.observed])
     bounded = np.isfinite(guesses)
+    sought = bounded & [*(toys.bands or band == 0 for band in BANDS), True]
     # No limit lies below that of an experiment that has seen nothing, whatever the formulae say.
-    guesses = np.maximum(guesses[bounded], -np.log1p(-level) / profile.likelihood.signal_per_poi)
+    guesses = np.maximum(guesses[sought], -np.log1p(-level) / profile.likelihood.signal_per_poi)
     steps = np.round(np.log(guesses) / np.log(_GRID_RATIO)).astype(int)
     wanted = {step + shift for step in steps.tolist() for shift in (-1, 0, 1)}
     done: set[int] = set()
@@ -104,7 +105,7 @@ def _search(profile: Profile, guess: UpperLimit, toys: Toys) -> UpperLimit | Non
     for _ in range(_EXTENSIONS):
         more = _test(profile, _GRID_RATIO ** np.array(sorted(wanted), float), toys, 1 + len(done))
         tested, done = tested.joined(more) if tested else more, done | wanted
-        supported = bounded & (
+        supported = sought & (
             tested.tails()[1].min(axis=1) * toys.count * (1 - level) >= _LEAST_TAIL
         )
         if not supported[-1]:

@@ -23,13 +23,15 @@ _FAILURES_ALLOWED = 0.01
 class Toys:
     """How many toys to draw for each hypothesis. The result does not depend on the executor.
 
-    ``advance`` is called with the number of toys that have just been tested at one POI.
+    ``advance`` is called with the number of toys that have just been tested at one POI. Without
+    ``bands`` a limit tests only near the median and the data, which is about three times faster.
     """
 
     count: int = 10_000
     seed: int = 0
     executor: Executor | None = None
     advance: Callable[[float], None] | None = None
+    bands: bool = True
 
 
 @dataclass(frozen=True)

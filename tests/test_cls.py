@@ -190,6 +190,18 @@ def test_toys_match_the_exact_poisson_ratio(n, b, level):
     assert limit.failed_fits == 0
 
 
+def test_toys_without_bands_test_fewer_values_for_the_same_median():
+    whole, part = (
+        upper_limit(one_bin(1, 10, 10), method="toys", toys=Toys(4000, bands=bands))
+        for bands in (True, False)
+    )
+    assert len(part.scan.poi) < len(whole.scan.poi) / 2
+    assert np.isnan(part.expected).tolist() == [True, True, False, True, True]
+    assert part.expected[2] == pytest.approx(
+        poisson_limit(10, 10, 0.95), abs=3 * part.expected_error[2]
+    )
+
+
 def test_the_monte_carlo_error_of_a_toy_limit_is_its_spread():
     limits = [
         upper_limit(one_bin(1, 0.43, 0), method="toys", toys=Toys(1000, seed)) for seed in range(25)

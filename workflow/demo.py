@@ -20,6 +20,6 @@ def run_demo(out: Path, execution: Execution) -> None:
         run_search(Request(name, out / name, execution=execution))
         summary = (out / name / SUMMARY).read_text(encoding="utf-8").splitlines()
         sections.append(Section(title, summary, link=f"{name}/{REPORT}"))
-    note = "These runs use small embedded samples, so they fall short of the documented figures."
+    note = "These runs use small samples, so they fall short of the documented figures."
     publish(out, {REPORT: render(Page("rarefind demo", [note], sections))}, keep_others=True)
     console.print(f"Open {out / REPORT}")

@@ -61,9 +61,9 @@ def _search(name: str, legs: Literal[1, 2]) -> Search:
     return Search(
         title=TITLES[legs],
         presets={
-            "demo": preset(0.1, 25, Limit(bin_ratio=1.3, toys=1000)),
+            "demo": preset(0.1, 60, Limit(bin_ratio=1.3, toys=1000)),
             "standard": preset(1, 100, Limit()),
-            "paper": preset(20, 100, Limit()),
+            "paper": preset(20, 100, Limit(toys=20_000)),
         },
         collider=COLLIDER,
         demo_datasets=Path(__file__).parent / "data" / f"{name}.json",

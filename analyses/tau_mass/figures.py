@@ -136,12 +136,12 @@ def limits(limit: Saved, poles: Sequence[str]) -> Figure:
     return figure
 
 
-def prior(events: Sequence[float]) -> Figure:
+def prior(weights: Sequence[float]) -> Figure:
     """Draw the generated masses of the training events."""
     figure = new_figure()
     axes = figure.subplots()
-    axes.stairs(events, PRIOR_EDGES, fill=True)
-    axes.set_ylabel("Training events")
+    axes.stairs(np.divide(weights, sum(weights)), PRIOR_EDGES, fill=True)
+    axes.set_ylabel("Share of the training events")
     _mass_axis(axes, "Generated mass", PRIOR_EDGES)
     return figure
 

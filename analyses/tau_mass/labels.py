@@ -17,8 +17,10 @@ FITS = ESTIMATORS | {
     "symmetric_median": "Symmetric, median",
 }
 PREDICTORS = {
-    "dnn": "DNN of this mass",
-    "adversarial": "Adversarial of this mass",
+    "dnn": "DNN, with background",
+    "dnn_alone": "DNN, signal alone",
+    "adversarial": "Adversarial, with background",
+    "adversarial_alone": "Adversarial, signal alone",
     "constant": "Constant",
     "generated": "Generated mass",
     "symmetric": "Symmetric, all masses",

@@ -48,6 +48,7 @@ def run(stage: Run[Settings]) -> None:
         try:
             starts[name] = populated_bins(list(spectra.backgrounds(name).values()))
             found[name]["edges"] = edges[first:][starts[name]].tolist()
+            found[name]["coarse"] = spectra.is_coarse(name, starts[name])
             found[name]["fake_share"] = spectra.fake_share(name, starts[name])
             workspaces |= _workspaces(spectra, name, starts[name])
         except StatsError as error:
@@ -105,8 +106,9 @@ def _workspaces(
 def _set_limit(limit: Limit, seed: int, item: tuple[tuple[str, str], _Workspace]) -> UpperLimit:
     (estimator, pole), workspace = item
     try:
-        found = upper_limit(workspace, method=limit.method, toys=Toys(limit.toys, seed))
-        return with_scan(found, workspace)
+        toys = Toys(limit.toys, seed, bands=estimator == FEATURED)
+        found = upper_limit(workspace, method=limit.method, toys=toys)
+        return with_scan(found, workspace) if estimator == FEATURED else found
     except StatsError as error:
         raise StatsError(f"The fit of {estimator} at {pole} GeV: {error}") from None
 

@@ -1,7 +1,9 @@
 """The study ``per-mass``: the paper's protocol, with a network for each pole.
 
-Each trains on its resonance's peak and on the background, and is judged by the rms over the mean of
-its output for that peak. Beside it stand a predictor that prints the pole, and the background.
+Each trains on its resonance's peak, and is judged by the rms over the mean of its output for that
+peak. The paper adds background but does not say how much, so each network trains twice: with as
+much as signal, and with none. Beside them stands a predictor that prints the pole, and the
+background passes through all of them.
 """
 
 import shutil
@@ -28,6 +30,8 @@ from .settings import Settings
 from .train import FITTING, course, write_examples
 
 NETWORKS: dict[int, tuple[Kind, ...]] = {1: ("adversarial", "dnn"), 2: ("dnn",)}
+ALONE = "_alone"
+"""Ends the name of a network that trains without background."""
 PEAK_WINDOW = 0.2
 """The signal's generated mass lies within this fraction of the pole, as an on-shell sample's."""
 BACKGROUND_WINDOW = 0.1
@@ -38,19 +42,25 @@ SHAPE_EDGES = np.linspace(0, 1.5, 76)
 def run(stage: Run[Settings]) -> None:
     """Train the networks, and save what each predictor makes of the peak and of the background."""
     masses, scratch = poles(stage.settings, stage.datasets), stage.folder / "scratch"
-    kinds, legs = NETWORKS[stage.settings.legs], stage.settings.legs
-    sets = {pole: _write_sets(stage, pole, scratch) for pole in masses}
+    legs = stage.settings.legs
+    networks = {
+        kind + ALONE * alone: (kind, alone) for alone in (False, True) for kind in NETWORKS[legs]
+    }
+    sets = {
+        (pole, alone): _write_sets(stage, pole, scratch, alone=alone)
+        for pole in masses
+        for alone in (False, True)
+    }
     courses = {
-        _model_name(kind, pole): course(stage, model_spec(kind, legs), *sets[pole])
-        for kind in kinds
+        _model_name(name, pole): course(stage, model_spec(kind, legs), *sets[pole, alone])
+        for name, (kind, alone) in networks.items()
         for pole in masses
     }
     train_all(stage, courses, scratch)
     found = {}
     for pole in masses:
-        models: dict[str, Model] = {
-            kind: Model.load(stage.public / MODELS, _model_name(kind, pole)) for kind in kinds
-        }
+        folder = stage.public / MODELS
+        models = {name: Model.load(folder, _model_name(name, pole)) for name in networks}
         found[pole_name(pole)] = {
             "predictors": _compare(stage, pole, {**models, FEATURED: load_model(stage, FEATURED)}),
             "losses": {
@@ -82,16 +92,21 @@ def _classes(
         yield used, peak[chosen], used.events.xsec[used.event] * used.chance(rates)
 
 
-def _write_sets(stage: Run[Settings], pole: float, folder: Path) -> list[list[Path]]:
+def _write_sets(
+    stage: Run[Settings], pole: float, folder: Path, *, alone: bool
+) -> list[list[Path]]:
     """Write the training and validation sets, in which peak and background weigh the same."""
     spec, sets = model_spec("dnn", stage.settings.legs), []
     for part in FITTING:
-        totals = sum(tally(xsec, (peak, 2)) for _, peak, xsec in _classes(stage, pole, part))
+        totals, peak_events = np.zeros(2), 0
+        for _, peak, xsec in _classes(stage, pole, part):
+            totals, peak_events = totals + tally(xsec, (peak, 2)), peak_events + int(peak.sum())
         paths = []
         for index, (used, peak, xsec) in enumerate(_classes(stage, pole, part)):
-            paths.append(folder / f"{pole_name(pole)}-{part}-{index}.safetensors")
-            weight = xsec / np.asarray(totals)[peak.astype(int)] * len(used)
-            write_examples(spec, used, weight, paths[-1])
+            paths.append(folder / f"{pole_name(pole)}-{alone}-{part}-{index}.safetensors")
+            weight = xsec / totals[peak.astype(int)] * peak_events
+            kept = peak | (not alone)
+            write_examples(spec, used.where(kept), weight[kept], paths[-1])
         sets.append(paths)
     return sets
 

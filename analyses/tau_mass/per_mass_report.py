@@ -11,15 +11,15 @@ from ...workflow.figures import Drawing
 from ...workflow.page import Picture, Section, Table
 from ...workflow.wording import ABSENT, with_error
 from .figures import Saved, learning_curves, panels
-from .labels import ESTIMATORS, PAPER_RESOLUTIONS, PREDICTORS, tev
-from .per_mass import BACKGROUND_WINDOW, PEAK_WINDOW, SHAPE_EDGES
+from .labels import PAPER_RESOLUTIONS, PREDICTORS, tev
+from .per_mass import ALONE, BACKGROUND_WINDOW, PEAK_WINDOW, SHAPE_EDGES
 from .tables import figure_text
 
 
 def drawings(study: Saved) -> dict[str, Drawing]:
     """Return the study's figures."""
     losses = {
-        f"{ESTIMATORS[kind]}, {tev(pole)}": found["losses"][kind]
+        f"{PREDICTORS[kind]}\n{tev(pole)}": found["losses"][kind]
         for kind in next(iter(study.values()))["losses"]
         for pole, found in study.items()
     }
@@ -32,8 +32,9 @@ def drawings(study: Saved) -> dict[str, Drawing]:
 def section(study: Saved, legs: int, pictures: Mapping[str, Path]) -> Section:
     """Return the section."""
     paragraphs = [
-        f"Here each network trains on one resonance, within {PEAK_WINDOW:.0%} of its pole, and on "
-        "the background with true taus, at equal total weights. The paper's measure is the rms "
+        f"Here each network trains on one resonance, within {PEAK_WINDOW:.0%} of its pole: alone, "
+        "or with the background of true taus at the same total weight. The paper does not say how "
+        "much background it adds. The paper's measure is the rms "
         "over the mean of the output for that resonance. A constant scores zero in it, and a "
         "perfect estimator scores the resonance's own width, so it does not measure resolution. "
         "A network that scores well has learnt the pole, and puts background there too.",
@@ -42,8 +43,11 @@ def section(study: Saved, legs: int, pictures: Mapping[str, Path]) -> Section:
         *("Predictor", "Pole", "rms / mean", "Paper", "68% width of estimate / generated"),
         f"Background within {BACKGROUND_WINDOW:.0%} of the pole",
     ]
+    paper = PAPER_RESOLUTIONS[legs]
     rows = [
-        _row(name, pole, found["predictors"][name], PAPER_RESOLUTIONS[legs].get(name, {}).get(pole))
+        _row(
+            name, pole, found["predictors"][name], paper.get(name.removesuffix(ALONE), {}).get(pole)
+        )
         for name in PREDICTORS
         for pole, found in study.items()
         if name in found["predictors"]
@@ -79,7 +83,7 @@ def _outputs(study: Saved) -> Figure:
             axes.stairs(peak, SHAPE_EDGES, color=colour, linewidth=2, label=PREDICTORS[name])
             axes.stairs(background, SHAPE_EDGES, color=colour, linestyle="--", linewidth=1.2)
         axes.set(xlabel="Estimate / pole", ylabel="Events", yscale="log", xlim=(0, 1.5))
-        axes.set_ylim(1e-3, axes.get_ylim()[1] * 30)
+        axes.set_ylim(1e-3, axes.get_ylim()[1] * 3000)
         axes.legend(
             title=f"{tev(pole)}; solid: signal, dashed: background", fontsize=11, title_fontsize=11
         )

@@ -64,6 +64,7 @@ def _results(stage: Run[Settings], evaluation: Any, limit: Any) -> dict[str, Any
         "estimators": estimators,
         "gain": limit["gain"],
         "fake_share": fits[FEATURED].get("fake_share"),
+        "coarse": [name for name, each in fits.items() if each.get("coarse")],
         "reach": {name: each["reach"] for name, each in fits.items()},
         "fit_bins": {name: each.get("edges") for name, each in fits.items()},
         "unavailable": {

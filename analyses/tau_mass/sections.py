@@ -71,12 +71,21 @@ def _about_limits(settings: Settings, results: Results) -> Iterator[str]:
         f"fb⁻¹ with the symmetric regressor, in fb: {expected}. Mass reach: "
         f"{tables.reach_text(reach['expected'])}."
     )
-    best = {ESTIMATORS.get(each["classical"], "none") for each in results["gain"].values()}
+    best = [ESTIMATORS.get(each["classical"], "none") for each in results["gain"].values()]
+    gains = map("{} ({})".format, tables.gain_texts(results, FEATURED), best)
     yield (
-        f"Over those of the best classical variable ({' or '.join(sorted(best))}) these limits are "
-        f"{', '.join(tables.gain_texts(results, FEATURED))}. They fit the regressor's 16% "
+        f"Over those of the best classical variable these limits are {', '.join(gains)}. They fit "
+        "the regressor's 16% "
         f"quantile; its median gives {', '.join(tables.gain_texts(results, MEDIAN))}."
     )
+    if set(results["coarse"]) & {
+        FEATURED,
+        *(each["classical"] for each in results["gain"].values()),
+    }:
+        yield (
+            "The background samples are too small for fine bins. That weakens these limits, and "
+            "their ratios say more about the bins than about the estimators."
+        )
     yield (
         f"Jets that fake taus, at a rate of {max(results['tags']['rates'][0]):.1%} or less, make "
         f"{results['fake_share']:.0%} of the background in the fit. The limits depend on that rate."
@@ -104,6 +113,11 @@ def limit(settings: Settings, results: Results, pictures: Pictures) -> Section:
         "cross-section, interpolated in its logarithm.",
         f"σ × B refers to all generated masses, which start at {lowest:g} GeV, and "
         f"to all tau decays. The share above {PEAK:g} of the pole is {shares}.",
+        *(
+            ["† Too few simulated events make the bins coarse, and the limit weak."]
+            if results["coarse"]
+            else []
+        ),
         *(f"{FITS[name]}: {reason}" for name, reason in results["unavailable"].items()),
     ]
     figures = [

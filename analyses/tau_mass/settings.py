@@ -87,7 +87,7 @@ class Limit(Section):
     """Of neighbouring bin edges, before bins with too few simulated events are merged."""
     method: Literal["auto", "asymptotic", "toys"] = "auto"
     """How CLs is computed: auto takes toys below 25 background events."""
-    toys: int = Field(default=10_000, ge=1000)
+    toys: int = Field(default=4000, ge=1000)
     """For each hypothesis."""
 
 

@@ -24,6 +24,8 @@ from .settings import Limit, Settings
 PEAK = 0.8
 """An event above this fraction of its pole counts as resonant."""
 FB_PER_PB = 1000
+_MOST_IN_LAST_BIN = 5
+_WIDEST_BIN = 2
 _RANGE = (200, 10_000)
 _GENERATED_EDGES = np.arange(0, 14_001, 10)
 
@@ -94,6 +96,12 @@ class Spectra:
             each.merged(starts).events.sum() for each in self.backgrounds(estimator).values()
         )
         return float(fake / (real + fake))
+
+    def is_coarse(self, estimator: str, starts: list[int]) -> bool:
+        """Return whether too few simulated events, and not the estimator, have set the bins."""
+        last = sum(each.merged(starts).events[-1] for each in self.backgrounds(estimator).values())
+        widest = self.settings.limit.bin_ratio ** np.diff(starts).max(initial=0)
+        return bool(last > _MOST_IN_LAST_BIN or widest > _WIDEST_BIN)
 
     def by_group(self, estimator: str, starts: list[int]) -> Vector:
         """Return the fit's merged bins by [jackknife group, sample, bin]."""

@@ -54,7 +54,7 @@ def limits(results: Results) -> Table:
     poles = pole_names(results)
     rows = [
         [
-            FITS[name],
+            FITS[name] + " †" * (name in results["coarse"]),
             *(limit_text(by_pole[pole]) for pole in poles),
             reach_text(results["reach"][name]["expected"]),
             str(len(results["fit_bins"][name] or ())),
