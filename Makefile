@@ -27,6 +27,7 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/jets.py
 	$(BIN)/python benchmarks/svfit.py
 	$(BIN)/python benchmarks/limits.py
+	$(BIN)/python benchmarks/tags.py
 	$(BIN)/pip install --quiet --only-binary :all: --no-deps --upgrade --target build/peers $(WEAVER)
 	PYTHONPATH=build/peers $(BIN)/python benchmarks/transformer.py
 

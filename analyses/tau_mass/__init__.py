@@ -13,20 +13,24 @@ from .settings import Limit, Processes, Settings
 
 _SAMPLES = ("legs", "processes", "regression", "split")
 _TRAINING = (*_SAMPLES, "training", "seed", "device")
+_MEASURING = (*_SAMPLES, "tuning")
 _ESTIMATED = ("select", "calibrate", "estimate")
 _STAGES = (
     Stage("select", f"{__name__}.select", settings=("legs", "taus")),
     Stage("calibrate", f"{__name__}.calibrate", ("select",), _SAMPLES),
     Stage("train", f"{__name__}.train", ("select",), _TRAINING),
     Stage(
-        "estimate", f"{__name__}.estimate", ("select", "calibrate", "train"), (*_SAMPLES, "device")
+        "estimate",
+        f"{__name__}.estimate",
+        ("select", "calibrate", "train"),
+        (*_MEASURING, "device"),
     ),
-    Stage("evaluate", f"{__name__}.evaluate", _ESTIMATED, _SAMPLES, cross_sections=True),
+    Stage("evaluate", f"{__name__}.evaluate", _ESTIMATED, _MEASURING, cross_sections=True),
     Stage(
         "limit",
         f"{__name__}.limit",
         _ESTIMATED,
-        (*_SAMPLES, "taus", "region", "limit", "unblind", "seed"),
+        (*_MEASURING, "taus", "region", "limit", "unblind", "seed"),
         cross_sections=True,
     ),
     Stage(
@@ -41,7 +45,7 @@ _STAGES = (
         "report",
         f"{__name__}.report",
         ("select", "calibrate", "train", "evaluate", "limit", "per-mass"),
-        ("legs", "taus", "processes", "split", "region", "training", "limit", "unblind"),
+        ("legs", "taus", "processes", "tuning", "region", "training", "limit", "unblind"),
         cross_sections=True,
     ),
 )

@@ -98,7 +98,7 @@ def read_candidates(
 
 def measured_part(settings: Settings) -> Part:
     """Return the part of the split that the figures and templates come from."""
-    return Part.VALIDATION if settings.split.tuning else Part.TEST
+    return Part.VALIDATION if settings.tuning else Part.TEST
 
 
 def continuum(candidates: Candidates, settings: Settings, part: Part) -> Candidates:

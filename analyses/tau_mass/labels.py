@@ -24,7 +24,7 @@ PREDICTORS = {
     "constant": "Constant",
     "generated": "Generated mass",
     "symmetric": "Symmetric, all masses",
-    "svfit": "SVfit, κ = 0",
+    "svfit": "SVfit",
 }
 PROCESSES = {
     "z_tautau": "Z/γ* → ττ",

@@ -17,6 +17,7 @@ import numpy as np
 from ...models.model import Model
 from ...models.specs import Kind
 from ...processors.jagged import Vector
+from ...processors.svfit import DEFAULT_KAPPA
 from ...stats import response
 from ...stats.jackknife import tally
 from ...workflow.events import Part
@@ -35,6 +36,8 @@ ALONE = "_alone"
 PEAK_WINDOW = 0.2
 """The signal's generated mass lies within this fraction of the pole, as an on-shell sample's."""
 BACKGROUND_WINDOW = 0.1
+_NEGLIGIBLE = 1e-3
+"""The heavy slices' events weigh less than this against a signal event, and would only cost time."""
 SHAPE_EDGES = np.linspace(0, 1.5, 76)
 """In estimate / pole."""
 
@@ -105,7 +108,7 @@ def _write_sets(
         for index, (used, peak, xsec) in enumerate(_classes(stage, pole, part)):
             paths.append(folder / f"{pole_name(pole)}-{alone}-{part}-{index}.safetensors")
             weight = xsec / totals[peak.astype(int)] * peak_events
-            kept = peak | (not alone)
+            kept = peak if alone else peak | (abs(weight) > _NEGLIGIBLE)
             write_examples(spec, used.where(kept), weight[kept], paths[-1])
         sets.append(paths)
     return sets
@@ -121,7 +124,7 @@ def _compare(stage: Run[Settings], pole: float, models: dict[str, Model]) -> dic
         outputs |= {"constant": np.full(len(used), pole), "generated": used.generated_mass}
         if resolution:
             jet_sums = used.column("jet_sums")
-            outputs["svfit"] = svfit_masses(resolution, used.table, jet_sums, 0)["mass"]
+            outputs["svfit"] = svfit_masses(resolution, used.table, jet_sums, DEFAULT_KAPPA)["mass"]
         events = xsec * stage.settings.limit.luminosity
         for name, mass in outputs.items():
             sums.update(

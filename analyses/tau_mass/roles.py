@@ -16,8 +16,8 @@ def check_datasets(settings: Settings, datasets: Sequence[Dataset]) -> None:
     processes = settings.processes
     check_processes(datasets, processes.known, (processes.signal, *processes.backgrounds))
     check_unblinding(settings, settings.limit, datasets)
-    if settings.unblind and settings.split.tuning:
-        raise InputError("--unblind needs the test events: set split.tuning to false.")
+    if settings.unblind and settings.tuning:
+        raise InputError("--unblind needs the test events: set tuning to false.")
     simulated = [dataset for dataset in datasets if not dataset.is_data]
     for dataset in simulated:
         if dataset.process == processes.signal and dataset.mass is None:

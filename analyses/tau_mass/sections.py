@@ -36,7 +36,7 @@ def summary(settings: Settings, results: Results) -> list[str]:
         f"{span('width68')}. Its 68% intervals cover "
         f"{with_error(*results['coverage']['continuum'], percent=True)} of the continuum.",
     ]
-    if settings.split.tuning:
+    if settings.tuning:
         lines.insert(0, "These figures come from the validation events: use them only for tuning.")
     for name, each in results["yields"].items():
         allowed = (
@@ -78,13 +78,11 @@ def _about_limits(settings: Settings, results: Results) -> Iterator[str]:
         "the regressor's 16% "
         f"quantile; its median gives {', '.join(tables.gain_texts(results, MEDIAN))}."
     )
-    if set(results["coarse"]) & {
-        FEATURED,
-        *(each["classical"] for each in results["gain"].values()),
-    }:
+    compared = {FEATURED, *(each["classical"] for each in results["gain"].values())}
+    if coarse := [ESTIMATORS[name] for name in results["coarse"] if name in compared]:
         yield (
-            "The background samples are too small for fine bins. That weakens these limits, and "
-            "their ratios say more about the bins than about the estimators."
+            f"The background samples are too small for fine bins in: {', '.join(coarse)}. Those "
+            "limits are weakened, and ratios with them reflect the bins as well."
         )
     yield (
         f"Jets that fake taus, at a rate of {max(results['tags']['rates'][0]):.1%} or less, make "

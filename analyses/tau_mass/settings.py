@@ -51,8 +51,6 @@ class Split(Section):
 
     validation: float = Field(default=0.25, gt=0, lt=1)
     """The share set aside for choosing the signal region; the default one was chosen on it."""
-    tuning: bool = False
-    """Give all figures for that share instead of the test events, while trying out cuts."""
 
 
 class Region(Section):
@@ -96,6 +94,8 @@ class Settings(SearchSettings):
 
     legs: Literal[1, 2]
     """The number of taus: 2 for Z' and 1 for W'."""
+    tuning: bool = False
+    """Give all figures for the validation events instead of the test events, to try out cuts."""
     taus: TauCuts = TauCuts()
     processes: Processes
     regression: Regression = Regression()
