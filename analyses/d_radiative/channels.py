@@ -17,7 +17,6 @@ from .candidates import CLASSES, UNIT, Candidates
 from .spectra import Spectrum
 from .yield_fit import Yield, YieldFit
 
-_SMOOTHING = 1.0
 _SHIFT = Free("shift", 0, -0.02, 0.02)
 _RESOLUTIONS = (Gaussians(_SHIFT, Free("width", 0.005, 5e-4, 0.04)), Gaussians(_SHIFT, 5e-4))
 """Where the data are no wider than the simulation they cannot fix the first, and get the second."""
@@ -101,8 +100,9 @@ def with_pi0(candidates: Candidates, span: Range) -> Vector:
 
 
 def _template(sample: Spectrum, span: Range, resolution: Gaussians | None = None) -> Template:
+    smoothing = 0.5 if resolution else 1.0  # A convolution can only widen the shape.
     return Template(
-        sample.values, span, weights=sample.weights, smoothing=_SMOOTHING, resolution=resolution
+        sample.values, span, weights=sample.weights, smoothing=smoothing, resolution=resolution
     )
 
 
