@@ -15,11 +15,11 @@ from ...workflow.trained import MODELS
 from .candidates import Candidates
 from .cut_scan import Cuts, CutScan, Trials
 from .inputs import CUTS
-from .learning import ensemble_name, load_scores
+from .learning import balanced_weights, ensemble_name, load_scores
 from .selections import THIRD, default_selection, reweighted, save_selections
 from .settings import Settings
 
-_PATH = np.linspace(0.2, 0.98, 40)
+_PATH = np.linspace(0.2, 0.95, 26)
 """The signal's efficiencies, before bending, at which the maps' cuts are tried."""
 
 
@@ -106,8 +106,9 @@ def _fit_maps(scores: Vector, candidates: Candidates) -> Decorrelation:
 
 
 def _tuning(scores: Vector, candidates: Candidates) -> tuple[Vector, Vector, Vector, Vector]:
-    own = candidates.part == Part.VALIDATION
-    return scores[own], candidates.umiss[own], candidates.source[own], candidates.weight[own]
+    """Take the training's capped weights: one very heavy event would dent a map around it."""
+    own, weight = candidates.part == Part.VALIDATION, balanced_weights(candidates)
+    return scores[own], candidates.umiss[own], candidates.source[own], weight[own]
 
 
 def _describe(name: str, selection: _Selection) -> dict[str, Any]:
