@@ -7,12 +7,12 @@ from pathlib import Path
 
 from ..processors.errors import InputError, suggest
 from ..simulation.bes3.channels import Channel
-from ..simulation.bes3.form_factors import read_form_factors
 from ..simulation.bes3.recipes import CharmSample
 from ..simulation.campaign import Campaign
 from ..simulation.recipes import BaseSample
 from . import executors
 from .executors import Execution
+from .form_factors import read_form_factors
 from .progress import console, track
 from .run_folder import DATASETS, exclusive, publish, refuse_foreign
 from .search import STANDARD_PRESET, load_search

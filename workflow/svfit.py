@@ -1,12 +1,9 @@
 """``rarefind svfit``: di-tau masses for the rows of a CSV file or the events of a NanoAOD file."""
 
-import csv
-import io
 from collections.abc import Iterator
 from pathlib import Path
 
 import awkward as ak
-import numpy as np
 import pandas as pd
 
 from ..processors import nanoaod
@@ -15,7 +12,7 @@ from ..processors.files import blaming, open_tree
 from ..processors.jagged import Vector
 from ..processors.svfit import FIELDS, Decay, svfit
 from ..processors.tasks import atomically
-from .validation import read_user_file
+from .csv_table import TextTable
 
 _TYPES = {"had": Decay.HADRONS, "e": Decay.ELECTRON, "mu": Decay.MUON}
 _RESULTS = ("mass", "mass_err", "mass_median", "valid")
@@ -50,39 +47,15 @@ def _from_nanoaod(path: str) -> Iterator[tuple[pd.DataFrame, dict[str, Vector]]]
 
 def _from_csv(path: Path) -> Iterator[tuple[pd.DataFrame, dict[str, Vector]]]:
     """Keep every cell as text, so that the output repeats the input's columns exactly."""
-    try:
-        text = read_user_file(path).decode("utf-8-sig")
-        separator = csv.Sniffer().sniff(text.lstrip().partition("\n")[0], ",;\t").delimiter
-        cells = pd.read_csv(
-            io.StringIO(text), sep=separator, header=None, dtype=str, na_filter=False
-        )
-    except (csv.Error, UnicodeDecodeError, pd.errors.ParserError) as error:
-        raise InputError(
-            f"This is not a UTF-8 table whose first line names its columns ({str(error).strip()})."
-        ) from None
-    table = cells[1:].set_axis(cells.iloc[0].tolist(), axis=1)
-    table = table[(table != "").any(axis=1)]
-    names = [name.strip().lower() for name in table.columns]
+    table = TextTable.read(path)
+    names = table.names
     if clash := [name for name in (*FIELDS, *_RESULTS) if names.count(name) > (name in FIELDS)]:
         raise InputError(f"The column {clash[0]!r} would stand twice in the output. Rename it.")
     yield (
-        table,
+        table.cells,
         {
-            name: _numbers(table.iloc[:, names.index(name)], name, separator)
+            name: table.numbers(name, _TYPES if name.startswith("type") else None)
             for name in FIELDS
             if name in names
         },
     )
-
-
-def _numbers(column: "pd.Series[str]", name: str, separator: str) -> Vector:
-    """Read a column; an empty cell or NaN makes its row invalid, and other text is an error."""
-    text = column.str.strip().str.lower()
-    if name.startswith("type"):
-        numbers, wanted = text.map(_TYPES), "had, e or mu"
-    else:
-        decimal = text.str.replace(",", ".") if separator == ";" else text
-        numbers, wanted = pd.to_numeric(decimal, errors="coerce"), "a number"
-    for row, cell in column[numbers.isna() & ~text.isin(["", "nan"])].items():
-        raise InputError(f"Row {row} has {name} = {cell!r}, which must be {wanted}.")
-    return np.asarray(numbers, float)

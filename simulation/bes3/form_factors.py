@@ -1,20 +1,16 @@
 """The form factors F_V and F_A of D+ -> gamma e+ nu: two stand-ins, or a user's table."""
 
-import csv
 from itertools import pairwise
-from pathlib import Path
 from typing import Self
 
 import numpy as np
-from pydantic import FiniteFloat, ValidationError, model_validator
+from pydantic import FiniteFloat, model_validator
 
-from ...processors.errors import InputError
 from ...processors.jagged import Vector
 from ..recipes import Recipe
 
 PHOTON_ENERGIES = (0.010, 0.934)
 """From the paper's infrared cut-off to just below half of the D mass."""
-_COLUMNS = ("energy", "f_v", "f_a")
 
 
 class FormFactors(Recipe):
@@ -55,22 +51,3 @@ class FormFactors(Recipe):
 
 SINGLE_POLE = FormFactors(label="stand-in: a single pole, 1/E")
 SOFT_POLE = FormFactors(label="stand-in: a pole with a soft term, (1 + 0.1/E)/E", soft_scale=0.1)
-
-
-def read_form_factors(path: Path) -> FormFactors:
-    """Read a CSV file with the columns ``energy`` in GeV, ``f_v`` and ``f_a``."""
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(f"{path}: this is not a readable text file.") from error
-    rows = csv.DictReader(lines, skipinitialspace=True)
-    if not set(_COLUMNS) <= set(rows.fieldnames or ()):
-        raise InputError(f"{path}: the first line must name the columns {','.join(_COLUMNS)}.")
-    table = [[row[name] for name in _COLUMNS] for row in rows]
-    try:
-        return FormFactors.model_validate({"label": f"table: {path.name}", "table": table})
-    except ValidationError as error:
-        first = error.errors()[0]
-        if first["loc"]:
-            raise InputError(f"{path}: {first['input']!r} is not a finite number.") from None
-        raise InputError(f"{path}: {first['msg'].removeprefix('Value error, ')}.") from None

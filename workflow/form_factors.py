@@ -1,0 +1,29 @@
+"""A user's table of the form factors of D+ -> gamma e+ nu."""
+
+from pathlib import Path
+
+import numpy as np
+from pydantic import ValidationError
+
+from ..processors.errors import InputError
+from ..processors.files import blaming
+from ..simulation.bes3.form_factors import FormFactors
+from .csv_table import TextTable
+
+_COLUMNS = ("energy", "f_v", "f_a")
+
+
+def read_form_factors(path: Path) -> FormFactors:
+    """Read a CSV file with the columns ``energy`` in GeV, ``f_v`` and ``f_a``."""
+    with blaming(str(path)):
+        text = TextTable.read(path)
+        if any(text.names.count(name) != 1 for name in _COLUMNS):
+            raise InputError(f"the first line must name the columns {','.join(_COLUMNS)}.")
+        table = np.column_stack([text.numbers(name) for name in _COLUMNS])
+        for row in text.cells.index[~np.isfinite(table).all(axis=1)]:
+            raise InputError(f"Row {row} has a cell that is not a finite number.")
+        try:
+            return FormFactors(label=f"table: {path.name}", table=table.tolist())
+        except ValidationError as error:
+            reason = error.errors()[0]["msg"].removeprefix("Value error, ")
+            raise InputError(f"{reason}.") from None
