@@ -74,15 +74,14 @@ def profiles(continuum: Saved) -> Figure:
 def spectra(limit: Saved, poles: Sequence[str], fit_start: float, cuts: str) -> Figure:
     """Draw each estimator's stacked backgrounds, the sequential-model signals and any data."""
     edges = np.array(limit["edges"])
-    figure, grid = panels(len(limit["estimators"]) + 1, 3, sharey=True)
-    for axes, (name, found) in zip(grid, limit["estimators"].items(), strict=False):
+    figure, grid = panels(len(limit["estimators"]), 3, sharey=True)
+    for axes, (name, found) in zip(grid, limit["estimators"].items(), strict=True):
         _spectrum(axes, edges, found[cuts], poles)
         axes.axvline(fit_start, color="grey", linestyle=":")
         axes.set(yscale="log", ylim=(1e-3, None))
         _mass_axis(axes, FITS[name], edges)
     grid[0].set_ylabel("Events")
-    grid[-1].set_axis_off()
-    grid[-1].legend(*grid[0].get_legend_handles_labels(), loc="center", fontsize=12)
+    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
     return figure
 
 
