@@ -184,6 +184,7 @@ def test_the_demos_limit_has_all_its_uncertainties(demo):
     assert result["cls"]["observed"] == pytest.approx(result["nominal_shapes"], rel=0.3)
     computed = {name for name, each in result["multiplicative"].items() if each["computed"]}
     assert computed == {"model", "ensemble", "domain_shift", "simulation"}
+    assert "π⁰ e ν from the perturbed detector" in result["additive"]
     assert "parameterised detector" in page
     assert "Pseudo-data of 20.3" in page
     pyhf.Workspace(json.loads((demo / "workspace.json").read_text())).model()
@@ -231,6 +232,7 @@ def test_collision_data_are_measured_whole_and_stay_blind(demo, rarefind, tmp_pa
         (lambda sets: sets.pop("pi0_e_nu"), [], "No dataset simulates D -> pi0 e nu"),
         (lambda sets: sets["kl_e_nu"]["metadata"].pop("xsec"), [], "'kl_e_nu' needs 'xsec'"),
         (lambda sets: sets["signal"]["metadata"].update(process="signl"), [], "mean 'signal'"),
+        (lambda sets: sets["continuum"]["metadata"].update(process="inclusive"), [], "twice"),
         (lambda _: None, ["--unblind"], "needs a dataset of collision data"),
     ],
 )

@@ -34,13 +34,15 @@ def run(stage: Run[Settings]) -> None:
     span, level = stage.settings.reconstruction.signal.umiss, stage.settings.limit.level
     used = (candidates.part == Part.TEST) & np.isin(candidates.source, CLASSES)
     tested, names = candidates[used], list(stage.load("choose"))
+    tuning = candidates.part == Part.VALIDATION
+    at_floor = {name: _is_at_floor(candidates[tuning & passed[name]]) for name in names}
     passed = {name: each[..., used] for name, each in passed.items()}
     limit_of = partial(_expected_limit, tags, span, level)
     limits = stage.pool.executor.map(limit_of, [tested[passed[name]] for name in names])
     selections = {
         name: _performance(tested, passed[name], passed[f"{name}.third"])
         | limit
-        | {"sculpting": _sculpting(tested, passed[name])}
+        | {"sculpting": _sculpting(tested, passed[name]), "at_floor": at_floor[name]}
         for name, limit in zip(names, limits, strict=True)
     }
     default = default_selection(stage.settings)
@@ -57,6 +59,11 @@ def run(stage: Run[Settings]) -> None:
             "examples": np.bincount(candidates.of(*CLASSES).part, minlength=len(Part)).tolist(),
         }
     )
+
+
+def _is_at_floor(kept: Candidates) -> bool:
+    """Return whether the simulation's size, and not Punzi's figure, may have ended the scan."""
+    return min(kept.of(each).effective_events for each in BACKGROUNDS) < 1.5 * MIN_EFFECTIVE_EVENTS
 
 
 def _performance(tested: Candidates, best: Vector, at_third: Vector) -> dict[str, Any]:
@@ -142,6 +149,7 @@ def _composition(tested: Candidates, tags: Any) -> dict[str, Any]:
     return {
         "double_efficiency": signal.double_efficiency.tolist(),
         "per_tag": 1 / (signal.per_event * sum(tags["yields"])),
+        "heaviest": float(backgrounds.weight.max(initial=0)),
         "backgrounds": {
             name: [own.events, own.events * own.relative_error]
             for name, own in backgrounds.by_origin().items()

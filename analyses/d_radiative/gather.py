@@ -87,6 +87,9 @@ def _simulated(
         if (chosen := events.of_process(process)).any():
             scale = _forced_scales(process, settings, tags)[np.minimum(tag, len(TAG_MODES))]
             source[chosen], weight[chosen] = own, (events.generated_weight * scale / share)[chosen]
+    if set(processes.single_tags) & set(processes.backgrounds) & set(events.catalogue.process):
+        # An inclusive sample has the false tags against pi0 e nu already.
+        source[events.of_process(processes.pi0) & (tag >= len(TAG_MODES))] = _UNUSED
     return source.astype(np.int8), weight
 
 

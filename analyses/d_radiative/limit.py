@@ -11,6 +11,7 @@ from ...stats.bayes import BayesianLimit, Uncertainties, bayesian_limit
 from ...stats.errors import StatsError
 from ...stats.limits import upper_limit, with_scan
 from ...stats.posterior import Smeared
+from ...stats.shapes import Range
 from ...stats.toys import Toys
 from ...workflow.limit_results import describe
 from ...workflow.stages import Run
@@ -63,7 +64,9 @@ def _limits(
         stage.load("validate")["domain_shift"],
         scale.relative_error,
     )
-    fits, failed = systematics.variations(nominal, experiment, passed["earlier"], passed["members"])
+    fits, failed = systematics.variations(
+        nominal, experiment, default, passed["earlier"], passed["members"]
+    )
     uncertainty, level = systematics.total(table), settings.limit.level
     if uncertainty >= 1:
         largest = max(table, key=lambda name: table[name]["size"]).replace("_", " ")
@@ -92,6 +95,7 @@ def _limits(
         "failed_variations": failed,
         "events": float(data.weights.sum()),
         "likelihood": _curves(plain, observed, unit),
+        "perturbed": _perturbed_signal(experiment.candidates, default, nominal.span, settings.seed),
         **_best_fit(nominal, data, scale),
         **_cls(stage, cross_check.workspace(nominal, data, UNIT / unit, uncertainty)),
     }
@@ -101,6 +105,21 @@ def _widening(fit: YieldFit, data: Spectrum) -> float:
     """Return the signal's error over what it would be with an endless simulation."""
     own, of_shapes, at_best = fit.variances(data, fit.best_values(data))
     return float(np.sqrt(((own if data.is_weighted else at_best) + of_shapes) / at_best))
+
+
+def _perturbed_signal(
+    candidates: Candidates, passed: Vector, span: Range, seed: int
+) -> list[float] | None:
+    """Return the false signal, with its error, when pi0 e nu comes from the perturbed detector."""
+    if Source.SHIFTED not in candidates.source:
+        return None
+    shifted = Experiment.pseudo(candidates, np.random.default_rng([seed, 5]), shifted=True)
+    data = Spectrum.of(shifted.data(passed), "umiss", span)
+    try:
+        found = signal_fit(shifted.simulation(passed), span).fit(data, signed=True)
+    except StatsError:
+        return None
+    return [found.events, float(np.hypot(found.error, found.shape_error))]
 
 
 def _best_fit(fit: YieldFit, data: Spectrum, scale: Normalisation) -> dict[str, Any]:

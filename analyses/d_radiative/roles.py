@@ -18,6 +18,12 @@ def check_datasets(settings: Settings, datasets: Sequence[Dataset]) -> None:
     if held := [dataset.name for dataset in datasets if dataset.holdout]:
         raise InputError(f"Dataset {held[0]!r} is a holdout, for which this search has no use.")
     present = {dataset.process for dataset in datasets if not dataset.is_data}
+    whole = present & set(processes.single_tags) & set(processes.backgrounds)
+    if whole and (parts := present & set(inclusive) - whole):
+        raise InputError(
+            f"The process {min(whole)!r} stands for all collisions, so {min(parts)!r} beside it "
+            "would count twice. Keep one of them."
+        )
     needs = {
         "the signal": [processes.signal],
         "D -> pi0 e nu": [processes.pi0],

@@ -79,6 +79,11 @@ def limit(results: Results, pictures: Pictures) -> list[Section]:
         "The likelihood of each set of shapes is widened by the statistical error of its "
         "templates. The one with the weakest limit is smeared by the total below."
     )
+    if result["perturbed"]:
+        uncertainties += (
+            " Pseudo-data without signal, whose π⁰ e ν comes from the perturbed detector, give a "
+            f"signal of {with_error(*result['perturbed'])} events."
+        )
     return [
         Section("Limit", paragraphs, own, _pictures(pictures, captions)),
         Section(
@@ -95,7 +100,10 @@ def tags(results: Results, pictures: Pictures) -> Section:
     text = (
         f"The single-tag yields are those of {source}. Of the signal decays against a single tag, "
         f"{results['before']['per_tag']:.1%} are found before the classifier and "
-        f"{results['after']['per_tag']:.1%} after it."
+        f"{results['after']['per_tag']:.1%} after it. One simulated background event stands for "
+        f"up to {results['before']['heaviest']:.3g} before it and "
+        f"{results['after']['heaviest']:.3g} after; "
+        "what such heavy samples would leave after the cuts is not known."
     )
     captions = {
         "tags": "The M_BC fits; the red lines mark the signal region.",
@@ -148,7 +156,7 @@ def checks(results: Results, pictures: Pictures) -> Section:
         )
     experiments = (
         "Each pseudo-experiment divides the test events anew into simulation and pseudo-data. "
-        "Its error includes the statistics of both."
+        "Its error includes the statistics of both. This tests the fit, not the simulation."
     )
     shown = _pictures(pictures, {"closure": "The pulls, with a unit Gaussian."})
     return Section("Validation", [text, experiments], [tables.closure(results)], shown)

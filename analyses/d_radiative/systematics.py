@@ -1,6 +1,7 @@
 """The multiplicative uncertainties, and the alternative shapes that give the additive ones."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from math import hypot
 from typing import Any
@@ -50,7 +51,7 @@ def total(table: Mapping[str, Mapping[str, Any]]) -> float:
 
 
 def variations(
-    nominal: YieldFit, experiment: Experiment, earlier: Vector, members: Vector
+    nominal: YieldFit, experiment: Experiment, default: Vector, earlier: Vector, members: Vector
 ) -> tuple[dict[str, YieldFit], dict[str, str]]:
     """Return the fits with other shapes by name, and why any of them could not be made."""
 
@@ -62,6 +63,10 @@ def variations(
         "Before the last decorrelation step": partial(shaped_by, earlier),
         **{f"Member {i + 1} alone": partial(shaped_by, each) for i, each in enumerate(members)},
     }
+    if Source.SHIFTED in experiment.candidates.source:
+        builders["π⁰ e ν from the perturbed detector"] = partial(
+            _perturbed, experiment, default, nominal
+        )
     fits, failed = {"Nominal": nominal}, {}
     for name, build in builders.items():
         try:
@@ -69,3 +74,10 @@ def variations(
         except StatsError as error:
             failed[name] = str(error)
     return fits, failed
+
+
+def _perturbed(experiment: Experiment, passed: Vector, nominal: YieldFit) -> YieldFit:
+    shifted = experiment.candidates[passed].of(Source.SHIFTED)
+    shifted = replace(shifted, source=np.full_like(shifted.source, Source.PI0_E_NU))
+    rest = experiment.simulation(passed).of(Source.SIGNAL, Source.OTHER)
+    return signal_fit(Candidates.joined([shifted, rest]), nominal.span)

@@ -39,6 +39,8 @@ def backgrounds(results: Results) -> Table:
     stages = [results[stage]["backgrounds"] for stage in ("before", "after")]
     rows = [
         [title, *(with_error(*each[name]) if each[name][0] else ABSENT for each in stages)]
+        if stages[0][name][0]
+        else [title, "not simulated, or none selected", ABSENT]
         for name, (title, _) in labels.ORIGINS.items()
     ]
     caption = "Expected background; a dash means that no simulated test event is left"
@@ -49,7 +51,7 @@ def selections(results: Results) -> Table:
     """Return the performance of each selection."""
     rows = [
         [
-            labels.selection(name),
+            labels.selection(name) + " †" * each["at_floor"],
             with_error(each["efficiency"], each["efficiency_error"], percent=True),
             with_error(each["rejection"], each["rejection_error"]),
             limit_text(each["expected_limit"], each["expected_limit_error"]),
@@ -59,7 +61,10 @@ def selections(results: Results) -> Table:
         for name, each in results["selections"].items()
     ]
     header = ["Selection", "Efficiency", "Rejection", "Expected limit"]
-    caption = "At Punzi's best cuts, and at those tuned to keep a third of the signal"
+    caption = (
+        "At Punzi's best cuts, and at those tuned to keep a third of the signal. † Few validation "
+        "events pass, so a larger simulation may favour tighter cuts"
+    )
     return Table(caption, [*header, "Efficiency near a third", "Rejection there"], rows)
 
 
@@ -122,7 +127,9 @@ def limits(result: Results) -> Table:
     """Return the limit step by step, and its cross-check."""
     cls = result["cls"]
     rows = {
-        "Bayesian, the data's statistics alone": result["statistical"],
+        "Bayesian, nominal shapes, no systematics; with any weights of pseudo-data": result[
+            "statistical"
+        ],
         "Bayesian, smeared, with the nominal shapes and their statistics": result["nominal_shapes"],
         "CLs, with the same uncertainties": cls.get("observed"),
         "Bayesian, with the weakest shapes: the result": result["limit"],

@@ -49,8 +49,8 @@ class TrackCuts(Section):
     """The distance from the interaction point across the beam."""
     max_vz: float = Field(default=10.0, gt=0)
     """The same along the beam."""
-    min_electron_level: float = Field(default=0.001, ge=0, lt=1)
-    """The positron's L(e)."""
+    min_electron_level: float = Field(default=0.001, ge=5e-5, lt=1)
+    """The positron's L(e). Below 5e-5, rarefind's filtered backgrounds would lack events."""
     min_electron_share: float = Field(default=0.8, ge=0, lt=1)
     """The positron's L(e) / (L(e) + L(pi) + L(K))."""
     min_e_over_p: float = Field(default=0.7, ge=0)
