@@ -28,16 +28,16 @@ from rarefind.processors.tau_candidates import TauCandidates
 from rarefind.processors.truth import JET_MATCH
 
 QUOTAS = {  # For Z' and for W'.
-    "zprime_continuum": (2300, 0),
-    "wprime_continuum": (0, 1500),
+    "zprime_continuum": (2100, 0),
+    "wprime_continuum": (0, 1400),
     "zprime_*": (300, 0),
     "wprime_*": (0, 300),
     "qcd_m300": (60, 30),
-    "qcd_*": (300, 15),
+    "qcd_*": (290, 10),
     "z_tautau_*": (40, 5),
     "w_taunu_jet_*": (100, 100),
     "w_taunu_*": (20, 170),
-    "z_nunu_jet": (30, 700),
+    "z_nunu_jet": (20, 1100),
 }
 FLATTENING = 5
 """The power of the mass that makes up for the backgrounds' fall."""
@@ -66,7 +66,8 @@ def _importance(records: ak.Array, legs: int, *, is_signal: bool) -> np.ndarray:
     event = np.repeat(np.arange(len(rows)), counts(lists))
     table = {name: flat(lists[name]) for name in lists.fields}
     inside = in_region(table | {"pt_along_met": ak.to_numpy(rows["pt_along_met"])[event]}, Region())
-    mass = table["mvismet" if legs == 2 else "mt"]
+    # The regressors take a forward tau for a heavier boson's.
+    mass = table["mvismet"] if legs == 2 else table["mt"] * np.cosh(table["eta1"] / 2)
     return ak.to_numpy(rows["weight"]) * np.bincount(event, inside * mass**FLATTENING, len(rows))
 
 
