@@ -50,7 +50,7 @@ def _name(chunk: Chunk) -> str:
 
 def _skim(chunk: Chunk) -> bytes:
     file, columns = chunk.file, read_chunk(chunk)
-    origin = {"format": "Delphes", "file": Path(file.path).name, "range": [chunk.start, chunk.stop]}
+    origin = {"tree": file.tree, "file": Path(file.path).name, "range": [chunk.start, chunk.stop]}
     return skim.to_bytes(columns, file.header or skim.uncut_header(columns, origin))
 
 

@@ -37,7 +37,7 @@ PEAK_WINDOW = 0.2
 """The signal's generated mass lies within this fraction of the pole, as an on-shell sample's."""
 BACKGROUND_WINDOW = 0.1
 _NEGLIGIBLE = 1e-3
-"""The heavy slices' events weigh less than this against a signal event, and would only cost time."""
+"""Against a signal event, those of the heavy slices weigh less, and would only cost time."""
 SHAPE_EDGES = np.linspace(0, 1.5, 76)
 """In estimate / pole."""
 
