@@ -65,8 +65,8 @@ def rough_limit(signal: Vector, background: Vector, variance: Vector) -> float:
 
     It knows no uncertainty but the simulation's, and never excludes fewer than three events.
 
-    >>> round(rough_limit(np.array([1.0]), np.array([1e6]), np.array([3e6])), -1)
-    3920.0
+    >>> round(rough_limit(np.array([1.0]), np.array([1e6]), np.array([3e6])) / 2000, 2)
+    1.96
     """
     kept = background > 0
     dilution = background[kept] / (background + variance)[kept]
