@@ -49,4 +49,4 @@ def dataset_table(results: Mapping[str, Any]) -> Table:
         for name, each in results["datasets"].items()
     ]
     header = ["Dataset", "Process", "Events", "Stored", "Sum of weights", "Cross-section [pb]"]
-    return Table("Only the cross-sections of the limit's backgrounds are used", header, rows)
+    return Table("Datasets, with their cross-sections as listed", header, rows)

@@ -69,7 +69,8 @@ def limits(results: Results) -> Table:
     ]
     header = ["Estimator", *map(tev, poles), "Mass reach", "Bins"]
     return Table(
-        "Expected limits on σ × B at 95% CL, in fb; errors are the simulation's and the toys'",
+        "Expected limits on σ × B at 95% CL, in fb. Errors are those of the simulation and of the "
+        "toys at fixed bins; where the bins are few, their edges matter more",
         header,
         rows,
     )
