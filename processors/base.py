@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import awkward as ak
 from coffea.processor import ProcessorABC
 
+from .layout import STOCK, Layout
 from .lazy import partitionwise
 from .readers import read_events
 
@@ -20,6 +21,11 @@ class RecordProcessor(ProcessorABC):  # type: ignore[misc]
     @abstractmethod
     def parts(self) -> tuple[str, ...]:
         """The parts of the records that :meth:`rows` uses."""
+
+    @property
+    def layout(self) -> Layout:
+        """Where the files keep those parts."""
+        return STOCK
 
     @abstractmethod
     def rows(self, records: ak.Array) -> ak.Array:

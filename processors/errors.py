@@ -8,6 +8,10 @@ class InputError(ValueError):
     """A file, branch or setting is wrong. The message names it and says what would mend it."""
 
 
+class UnreadableFileError(InputError):
+    """A file is truncated, empty, corrupt or not ROOT, or it lacks the tree."""
+
+
 def suggest(name: str, valid: Iterable[str]) -> str:
     """Return a sentence with the valid name nearest to ``name``, or with all of them.
 

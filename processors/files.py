@@ -14,7 +14,8 @@ import uproot
 
 from . import delphes, skim
 from .base import RecordProcessor
-from .errors import InputError
+from .errors import InputError, UnreadableFileError
+from .layout import STOCK, Layout
 from .paths import fingerprint
 from .readers import READERS, available_parts, branches_to_read, read_columns, recognise
 from .records import Columns
@@ -32,6 +33,8 @@ class EventFile:
     parts: tuple[str, ...]
     branches: tuple[str, ...]
     header: skim.SkimHeader | None
+    generated: int | None = None
+    """The events before any skimming, by NanoAOD's ``Runs`` tree."""
 
     def chunks(self, size: int) -> list["Chunk"]:
         """Return even ranges of at most ``size`` entries; an empty file has one empty range."""
@@ -48,7 +51,9 @@ class Chunk:
     stop: int
 
 
-def inspect(path: str, parts: Collection[str] | None, tree: str | None = None) -> EventFile:
+def inspect(
+    path: str, parts: Collection[str] | None, tree: str | None = None, layout: Layout = STOCK
+) -> EventFile:
     """Open a file and check that it can supply these parts; ``None`` asks for all that it has."""
     with blaming(path):
         found = open_tree(path, [tree] if tree else [reader.TREE for reader in READERS])
@@ -69,7 +74,7 @@ def open_tree(path: str, names: Collection[str]) -> Any:
     for name in names:
         if name in file:
             return file[name]
-    raise InputError(
+    raise UnreadableFileError(
         f"There is no tree named {' or '.join(names)}. "
         f"The file holds: {', '.join(file.keys(cycle=False)) or 'nothing'}."
     )
@@ -139,10 +144,11 @@ def blaming(path: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
+        raise type(error)(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
     except (OSError, uproot.DeserializationError) as error:
         reason = " ".join(str(error).split())[:200]
-        raise InputError(f"{path}: the file is truncated or unreadable ({reason}).") from error
+        message = f"{path}: the file is truncated or unreadable ({reason})."
+        raise UnreadableFileError(message) from error
 
 
 # Opening a stock Delphes tree takes as long as reading 5,000 of its events.
@@ -151,4 +157,4 @@ def _open(path: str, _fingerprint: str) -> uproot.ReadOnlyDirectory:
     try:
         return uproot.open({path: None}, array_cache=None)
     except ValueError as error:
-        raise InputError("This is not a ROOT file.") from error
+        raise UnreadableFileError("This is not a ROOT file.") from error

@@ -63,6 +63,13 @@ TRUTH_IDS = (*BOSON_IDS, TAU, *MESON_IDS)
 PARTON_IDS = (1, 2, 3, 4, 5, 21)
 HARD_PARTON_STATUS = 23
 
+_BRANCH_PART = "branch:"
+
+
+def branch_part(name: str) -> str:
+    """Return the part that gives a file's own branch, as ``records["branches", name]``."""
+    return _BRANCH_PART + name
+
 
 def column_names(parts: Iterable[str]) -> list[str]:
     """Return the columns that make up these parts."""

@@ -12,6 +12,7 @@ from coffea.nanoevents import BaseSchema, NanoEventsFactory
 
 from ..processors.base import RecordProcessor
 from ..processors.files import Chunk, EventFile, blaming, inspect, process_chunk
+from ..processors.layout import STOCK, Layout
 from ..processors.tasks import as_finished
 from .executors import Pool
 from .progress import track
@@ -20,12 +21,12 @@ Source = tuple[str, str | None]
 
 
 def inspect_all(
-    pool: Pool, sources: Sequence[Source], parts: Collection[str] | None
+    pool: Pool, sources: Sequence[Source], parts: Collection[str] | None, layout: Layout = STOCK
 ) -> dict[str, EventFile]:
     """Open every file, so that a missing tree or branch shows before the long work starts."""
     files = {}
     with track("checking files", len(sources)) as advance:
-        task = functools.partial(_inspect, parts)
+        task = functools.partial(_inspect, parts, layout)
         for _, file in as_finished(pool.executor, task, sources, pool.in_flight):
             files[file.path] = file
             advance(1)
@@ -47,8 +48,8 @@ def process(
             advance(chunk.stop - chunk.start)
 
 
-def _inspect(parts: Collection[str] | None, source: Source) -> EventFile:
-    return inspect(source[0], parts, source[1])
+def _inspect(parts: Collection[str] | None, layout: Layout, source: Source) -> EventFile:
+    return inspect(source[0], parts, source[1], layout)
 
 
 def _through_graph(
