@@ -35,8 +35,7 @@ def train(
     """
     shards.check(job.spec)
     if job.spec.kind == "bdt":
-        sets = ([*map(shards.load, paths)] for paths in (shards.train, shards.validation))
-        model = Model(job.spec, *executor.submit(fit_trees, job, *sets).result())
+        model = Model(job.spec, *fit_trees(job, shards, executor))
         advance(1)
         return model
 

@@ -1,4 +1,5 @@
 import dataclasses
+import pickle
 
 import numpy as np
 import pytest
@@ -109,6 +110,32 @@ def test_the_best_epoch_is_kept_when_the_network_overfits(tmp_path):
     loss = summed_loss(overfitting, model.weights, validation) / len(validation)
     assert loss == pytest.approx(min(model.validation_loss))
     assert loss < 0.9 * model.validation_loss[-1]
+
+
+def test_the_baseline_learns_from_every_shard_of_a_set_too_large_for_a_task(tmp_path, monkeypatch):
+    """Only the first shard shows that a large value means signal, and only the last a small one."""
+
+    def within(low, high, seed):
+        value = np.random.default_rng(seed).uniform(low, high, (1000, 1)).astype(np.float32)
+        return Inputs.without_images(value).labelled(abs(value[:, 0]) > 2, np.ones(1000))
+
+    class Watching(InlineExecutor):
+        largest = 0
+
+        def submit(self, *args):
+            self.largest = max(self.largest, len(pickle.dumps(args[3:])))
+            return super().submit(*args)
+
+    monkeypatch.setattr("rarefind.models.boosted._GROUP_VALUES", 1000)
+    parts = within(-1, 3, 1), *(within(-1, 1, seed) for seed in (2, 3, 4)), within(-3, 1, 5)
+    executor, test = Watching(), within(-3, 3, 9)
+    model = train(job("bdt", trees=95), saved(tmp_path, within(-3, 3, 0), *parts), executor)
+    assert np.mean((model.score(test) > 0.5) == test.target) > 0.97
+    assert executor.largest < 1.1 * 2 * 1000 * (4 + 1 + 4)
+    validation = within(-3, 3, 0)
+    loss = -np.log(abs(~validation.target - model.score(validation))).mean()
+    assert loss == pytest.approx(min(model.validation_loss), rel=1e-4)
+    assert len(model.validation_loss) <= 95
 
 
 def test_negative_weights_train_the_baseline(tmp_path):

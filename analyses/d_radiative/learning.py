@@ -6,6 +6,7 @@ from concurrent.futures import Executor
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.format import open_memmap
 
 from ...models.ensemble import Ensemble
 from ...models.examples import Examples, Inputs, Shards
@@ -89,11 +90,12 @@ def member_scores(
 
 def score(stage: Run[Settings], name: str, ensemble: Ensemble, view: str = "event") -> None:
     """Write each member's three scores for all candidates."""
-    scores = [
-        member_scores(ensemble, Examples.load(path), stage.pool.executor, stage.settings.device)
-        for path, _, _ in _files(stage, view)
-    ]
-    np.save(stage.folder / f"{name}.npy", np.concatenate(scores, axis=1))
+    files, stored = list(_files(stage, view)), stage.folder / f"{name}.npy"
+    open_memmap(stored, "w+", np.float32, (len(ensemble.members), files[-1][2].stop, len(CLASSES)))
+    for path, _, rows in files:  # Mapped anew each time, so that the written pages leave memory.
+        open_memmap(stored)[:, rows] = member_scores(
+            ensemble, Examples.load(path), stage.pool.executor, stage.settings.device
+        )
 
 
 def score_transformers(stage: Run[Settings], iteration: int) -> None:

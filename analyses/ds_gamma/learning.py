@@ -4,16 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from ...models.balancing import balance
 from ...models.errors import TrainingError
-from ...models.examples import Shards
+from ...models.examples import Examples, Shards
 from ...models.model import Model
 from ...models.specs import Job
-from ...processors.jagged import Vector, flat
+from ...processors.jagged import flat
 from ...workflow.events import Events, Part
 from ...workflow.stages import Run
 from ...workflow.trained import MODELS, Course, train_all
@@ -25,12 +24,8 @@ from .taggers import Tagger
 _QUICK = {"bdt": 0.1, "dnn": 0.1}
 """Relative training times, for the progress bar."""
 _PARTS = (Part.TRAIN, Part.VALIDATION)
-
-
-class _Jets(NamedTuple):
-    pt: Vector
-    target: Vector
-    weight: Vector
+_PT = ".pt.npy"
+_SPECTRUM_JETS = 300_000
 
 
 def train_taggers(
@@ -66,10 +61,10 @@ def _write_examples(
     """Write each shard's examples once for all taggers that take the same ones."""
     first: dict[object, str] = {}
     owner = {
-        name: first.setdefault((tagger.spec.features, tagger.against), name)
+        name: first.setdefault((tagger.spec.features, tagger.against, tagger.balance_pt), name)
         for name, tagger in taggers.items()
     }
-    files: dict[tuple[str, Part], dict[Path, _Jets]] = defaultdict(dict)
+    files: dict[tuple[str, Part], list[Path]] = defaultdict(list)
     for index, events in enumerate(shards):
         event, label = events.owners("jets"), classify(events, stage.settings)
         emphasis = np.where(label == JetClass.SINGLET, stage.settings.processes.singlet_weight, 1)
@@ -82,21 +77,28 @@ def _write_examples(
                 target = (label[chosen] == JetClass.SIGNAL).astype(np.int8)
                 path = stage.scratch / f"{name}-{part.name}-{index}.safetensors"
                 inputs.labelled(target, weight[chosen]).save(path)
-                files[name, part][path] = _Jets(pt[chosen], target, weight[chosen])
-    return {
-        name: _shards(tagger, *(files[owner[name], part] for part in _PARTS))
-        for name, tagger in taggers.items()
-    }
+                np.save(path.with_suffix(_PT), pt[chosen])
+                files[name, part].append(path)
+    sets = {name: Shards(*(tuple(files[name, part]) for part in _PARTS)) for name in first.values()}
+    for name, own in sets.items():
+        if taggers[name].balance_pt:
+            _balance_pt(own)
+    return {name: sets[owner[name]] for name in taggers}
 
 
-def _shards(tagger: Tagger, train: dict[Path, _Jets], validation: dict[Path, _Jets]) -> Shards:
-    shards = Shards(tuple(train), tuple(validation))
-    pt, target, weight = map(np.concatenate, zip(*train.values(), strict=True))
-    if not tagger.balance_pt or len(np.unique(target[weight != 0])) < 2:
-        return shards
+def _balance_pt(shards: Shards) -> None:
+    """Rewrite the weights. A shard is a random draw, so the first ones give the spectra."""
+    sample = []
+    for path in shards.train:
+        examples = Examples.load(path)
+        sample.append((np.load(path.with_suffix(_PT)), examples.target, examples.weight))
+        if sum(len(each[0]) for each in sample) >= _SPECTRUM_JETS:
+            break
+    pt, target, weight = map(np.concatenate, zip(*sample, strict=True))
+    if len(np.unique(target[weight != 0])) < 2:
+        return
     factor = balance(pt, target, weight)
-    weights = {
-        path: jets.weight * factor(jets.pt, jets.target)
-        for path, jets in (train | validation).items()
-    }
-    return replace(shards, weights=weights)
+    for path in (*shards.train, *shards.validation):
+        examples = Examples.load(path)
+        weight = examples.weight * factor(np.load(path.with_suffix(_PT)), examples.target)
+        replace(examples, weight=weight).save(path)
