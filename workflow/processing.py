@@ -2,7 +2,7 @@
 
 import functools
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from typing import Any
@@ -11,41 +11,72 @@ import awkward as ak
 from coffea.nanoevents import BaseSchema, NanoEventsFactory
 
 from ..processors.base import RecordProcessor
+from ..processors.errors import UnreadableFileError
 from ..processors.files import Chunk, EventFile, blaming, inspect, process_chunk
 from ..processors.layout import STOCK, Layout
-from ..processors.tasks import as_finished
+from ..processors.tasks import Item, Result, as_finished
 from .executors import Pool
 from .progress import track
 
 Source = tuple[str, str | None]
+Lost = Callable[[Item, UnreadableFileError], None]
+"""Gets what could not be read, which is then left out. It may raise to stop the run."""
 
 
 def inspect_all(
-    pool: Pool, sources: Sequence[Source], parts: Collection[str] | None, layout: Layout = STOCK
+    pool: Pool,
+    sources: Sequence[Source],
+    parts: Collection[str] | None,
+    layout: Layout = STOCK,
+    *,
+    lost: Lost[str] | None = None,
 ) -> dict[str, EventFile]:
     """Open every file, so that a missing tree or branch shows before the long work starts."""
     files = {}
     with track("checking files", len(sources)) as advance:
-        task = functools.partial(_inspect, parts, layout)
-        for _, file in as_finished(pool.executor, task, sources, pool.in_flight):
-            files[file.path] = file
+        task = functools.partial(_or_error, functools.partial(_inspect, parts, layout))
+        for (path, _), file in as_finished(pool.executor, task, sources, pool.in_flight):
+            if isinstance(file, UnreadableFileError):
+                _report(lost, path, file)
+            else:
+                files[path] = file
             advance(1)
     return files
 
 
 def process(
-    pool: Pool, processor: RecordProcessor, chunks: Sequence[Chunk]
+    pool: Pool,
+    processor: RecordProcessor,
+    chunks: Sequence[Chunk],
+    *,
+    lost: Lost[Chunk] | None = None,
 ) -> Iterator[tuple[Chunk, ak.Array]]:
     """Yield each chunk with its rows, in the order of arrival."""
     if pool.execution.name == "dask-awkward":
         results = _through_graph(pool, processor, chunks)
     else:
-        task = functools.partial(process_chunk, processor)
+        task = functools.partial(_or_error, functools.partial(process_chunk, processor))
         results = as_finished(pool.executor, task, chunks, pool.in_flight)
     with track("processing", sum(chunk.stop - chunk.start for chunk in chunks)) as advance:
         for chunk, rows in results:
-            yield chunk, rows
+            if isinstance(rows, UnreadableFileError):
+                _report(lost, chunk, rows)
+            else:
+                yield chunk, rows
             advance(chunk.stop - chunk.start)
+
+
+def _or_error(task: Callable[[Item], Result], item: Item) -> Result | UnreadableFileError:
+    try:
+        return task(item)
+    except UnreadableFileError as error:
+        return error
+
+
+def _report(lost: Lost[Item] | None, item: Item, error: UnreadableFileError) -> None:
+    if lost is None:
+        raise error
+    lost(item, error)
 
 
 def _inspect(parts: Collection[str] | None, layout: Layout, source: Source) -> EventFile:
@@ -65,7 +96,8 @@ def _through_graph(
     alike = groupby(chunks, lambda chunk: (chunk.file.tree, chunk.file.branches))
     partitions = (pair for _, group in alike for pair in _partitions(processor, list(group)))
     with ThreadPoolExecutor(pool.in_flight) as waiters:
-        for (chunk, _), rows in as_finished(waiters, compute, partitions, pool.in_flight):
+        task = functools.partial(_or_error, compute)
+        for (chunk, _), rows in as_finished(waiters, task, partitions, pool.in_flight):
             yield chunk, rows
 
 
