@@ -233,7 +233,7 @@ def test_a_users_table_shapes_the_signal(tmp_path):
         ("energy,f_v,f_a\n10,1,1\n940,1,1\n", (), "in GeV"),
         ("energy,f_v,f_a\n0.01,1,1\n0.5,1,1\n", (), "cover 0.01 to 0.934"),
         ("energy,f_v,f_a\n0.01,1,1\n1,1,1\n0.95,1,1\n", (), "must rise"),
-        ("energy,f_v,f_a\n0.01,nan,1\n1,1,1\n", (), "Row 1 has a cell that is not a finite"),
+        ("energy,f_v,f_a\n0.01,nan,1\n1,1,1\n", (), "Line 2 has a cell that is not a finite"),
         ("energy,f_v,f_a\n0.01,0,0\n1,0,0\n", (), "zero everywhere"),
         ("", ("--samples", "kl_e_nu"), "which kl_e_nu lacks"),
         ("", ("--samples", "signal,kl_e_nu"), "name one in --samples"),

@@ -113,8 +113,8 @@ def test_a_spreadsheets_export_gives_the_same_masses(tmp_path):
     ("old", "new", "message"),
     [
         ("cov_xy", "covxy", "needs the columns cov_xy"),
-        ("51.81", "51.81 GeV", "Row 1 has pt1 = '51.81 GeV'"),
-        ("had", "tau", "Row 1 has type1 = 'tau', which must be had, e or mu"),
+        ("51.81", "51.81 GeV", "Line 2 has pt1 = '51.81 GeV'"),
+        ("had", "tau", "Line 2 has type1 = 'tau', which must be had, e or mu"),
         ("true_mass", "mass", "'mass' would stand twice"),
         ("51.81", "51,81", "line 2"),
     ],

@@ -1,22 +1,25 @@
 """The dataset JSON, in the shapes that coffea accepts."""
 
 import difflib
-import glob
-from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
-import fsspec
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from ..processors.errors import InputError
+from .file_lists import expand, refuse_repeats, split_tree
 from .validation import read_json, validate
 
 DATA_PROCESS = "data"
 NOMINAL = "nominal"
 _MISSPELT = 0.72
 """An unknown metadata key at least this similar to a known one is taken for a slip."""
+_NOTHING = ("", "none", "null")
+"""A missing number, where all metadata are written as strings."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,22 @@ class Dataset:
     study: str | None = None
     """The only stage that sees the dataset, if it is not for the search itself."""
     variation: str = NOMINAL
+    replaces: str | None = None
+    """For a systematic variation, the nominal dataset in whose place it stands."""
+
+    @property
+    def is_nominal(self) -> bool:
+        """Whether it is for the search itself, and neither a study's nor a variation."""
+        return self.study is None and self.variation == NOMINAL
+
+    @property
+    def is_variation(self) -> bool:
+        """Whether it stands in for a nominal dataset in a systematic variation."""
+        return self.study is None and self.variation != NOMINAL
 
 
 class _Metadata(BaseModel):
-    model_config = ConfigDict(extra="allow", allow_inf_nan=False)
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False, str_strip_whitespace=True)
 
     process: str | None = None
     xsec: float | None = Field(default=None, gt=0)
@@ -50,11 +65,22 @@ class _Metadata(BaseModel):
     study: str | None = None
     variation: str = NOMINAL
 
-    @model_validator(mode="after")
-    def _vary_only_in_studies(self) -> Self:
-        if self.variation != NOMINAL and self.study is None:
-            raise ValueError(f"The variation {self.variation!r} needs a 'study' that uses it.")
-        return self
+    @field_validator("xsec", "xsec_error", "sum_genweights", "mass", mode="before")
+    @classmethod
+    def _number_or_nothing(cls, value: object) -> object:
+        if isinstance(value, bool):
+            raise ValueError("This must be a number, not true or false.")
+        return None if isinstance(value, str) and value.strip().lower() in _NOTHING else value
+
+    @field_validator("process", "study", "variation")
+    @classmethod
+    def _name(cls, value: str | None) -> str | None:
+        return value if value is None else _checked_name(value)
+
+    @field_validator("variation")
+    @classmethod
+    def _nominal_in_any_case(cls, value: str) -> str:
+        return NOMINAL if value.lower() == NOMINAL else value
 
     @model_validator(mode="after")
     def _refuse_slips(self) -> Self:
@@ -72,24 +98,52 @@ class _FileEntry(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     object_path: str | None = None
-    steps: Any = None
-    num_entries: Any = None
+    steps: list[tuple[int, int]] | list[int] | None = None
+    num_entries: int | None = None
     uuid: Any = None
     format: Any = None
     lfn: Any = None
     pfn: Any = None
+    num_selected_entries: Any = None
+
+    @model_validator(mode="after")
+    def _cover_the_file(self) -> Self:
+        """Files are read whole, which must not give other events than coffea would read."""
+        if not self.steps:
+            return self
+        edges = [step for step in self.steps if isinstance(step, int)]
+        ranges = sorted(step for step in self.steps if isinstance(step, tuple))
+        starts, stops = zip(*(ranges or list(pairwise(edges)) or [(0, 0)]), strict=True)
+        if (*starts, self.num_entries) != (0, *stops):
+            raise ValueError(
+                "The 'steps' must run from 0 to 'num_entries' without a gap or an overlap, as "
+                "files are read whole. Remove them, and use --max-chunks for a trial."
+            )
+        return self
 
 
 class _Entry(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    files: list[str] | dict[str, Any] = Field(min_length=1)
+    files: Any
     treename: str | None = None
     metadata: _Metadata | None = None
     form: Any = None
     compressed_form: Any = None
     format: Any = None
     did: Any = None
+    preload: Any = None
+
+    @field_validator("files")
+    @classmethod
+    def _as_pairs(cls, files: object) -> list[tuple[str, object]]:
+        """Pair each path with what the listing says of it."""
+        listed = [files] if isinstance(files, str) else files
+        if isinstance(listed, dict) and listed:
+            return list(listed.items())
+        if isinstance(listed, list) and listed and all(isinstance(each, str) for each in listed):
+            return [(each, None) for each in listed]
+        raise ValueError('Expected at least one path, as in ["a.root"] or {"a.root": "Delphes"}.')
 
 
 def load_datasets(path: Path) -> list[Dataset]:
@@ -98,23 +152,26 @@ def load_datasets(path: Path) -> list[Dataset]:
     if not isinstance(content, dict) or not content:
         raise InputError(f'{path}: expected datasets, as in {{"name": {{"files": [...]}}}}.')
     datasets = [_dataset(name, content[name], path) for name in sorted(content)]
-    listed = Counter(file for dataset in datasets for file, _ in dataset.files)
-    if twice := [file for file, count in listed.items() if count > 1]:
-        raise InputError(f"{path}: {twice[0]} is listed twice, so its events would count twice.")
+    with _blaming(str(path)):
+        refuse_repeats((each.name, file) for each in datasets for file, _ in each.files)
     return datasets
 
 
 def _dataset(name: str, content: object, source: Path) -> Dataset:
     where = f"{source}, dataset {name!r}"
-    entry = validate(_Entry, {"files": content} if isinstance(content, list) else content, where)
+    entry = validate(_Entry, content if isinstance(content, dict) else {"files": content}, where)
     metadata = entry.metadata or _Metadata()
-    process = metadata.process or name
-    listed = entry.files if isinstance(entry.files, dict) else dict.fromkeys(entry.files)
-    files = [
-        (file, _tree(listed[pattern], where) or entry.treename)
-        for pattern in entry.files
-        for file in _expand(pattern, source.parent, where)
-    ]
+    files = []
+    with _blaming(where):
+        _checked_name(name)
+        for item, details in entry.files:
+            pattern, tree = split_tree(item)
+            trees = {each.strip() for each in (tree, _tree(details, item)) if each}
+            if len(trees) > 1:
+                raise InputError(f"{item} is given two trees: {' and '.join(sorted(trees))}.")
+            tree = next(iter(trees), entry.treename and entry.treename.strip()) or None
+            files += [(file, tree) for file in expand(pattern, source.parent)]
+    process = metadata.process or name.strip()
     return Dataset(
         name=name,
         files=tuple(sorted(files, key=lambda file: file[0])),
@@ -129,22 +186,21 @@ def _dataset(name: str, content: object, source: Path) -> Dataset:
     )
 
 
-def _tree(value: object, where: str) -> str | None:
-    if value is None or isinstance(value, str):
-        return value
-    return validate(_FileEntry, value, where).object_path
+def _tree(details: object, item: str) -> str | None:
+    if details is None or isinstance(details, str):
+        return details
+    return validate(_FileEntry, details, item).object_path
 
 
-def _expand(pattern: str, folder: Path, where: str) -> list[str]:
-    if "://" in pattern:
-        filesystem, name = fsspec.core.url_to_fs(pattern)
-        found = filesystem.glob(name) if "*" in pattern else [name]
-        files = [filesystem.unstrip_protocol(each) for each in found]
-    else:
-        path = Path(pattern).expanduser()
-        names = glob.glob(str(path), root_dir=folder, recursive=True)  # noqa: PTH207
-        literal = (folder / path).exists()
-        files = [str((folder / name).resolve()) for name in ([str(path)] if literal else names)]
-    if not files:
-        raise InputError(f"{where}: there is no file {pattern} (relative to {folder.resolve()}).")
-    return files
+def _checked_name(name: str) -> str:
+    if not name.strip() or not name.isprintable():
+        raise InputError(f"The name {name!r} must be one line of printable text.")
+    return name
+
+
+@contextmanager
+def _blaming(where: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None

@@ -16,12 +16,10 @@ _COLUMNS = ("energy", "f_v", "f_a")
 def read_form_factors(path: Path) -> FormFactors:
     """Read a CSV file with the columns ``energy`` in GeV, ``f_v`` and ``f_a``."""
     with blaming(str(path)):
-        text = TextTable.read(path)
-        if any(text.names.count(name) != 1 for name in _COLUMNS):
-            raise InputError(f"the first line must name the columns {','.join(_COLUMNS)}.")
+        text = TextTable.read(path, _COLUMNS)
         table = np.column_stack([text.numbers(name) for name in _COLUMNS])
-        for row in text.cells.index[~np.isfinite(table).all(axis=1)]:
-            raise InputError(f"Row {row} has a cell that is not a finite number.")
+        for line in text.cells.index[~np.isfinite(table).all(axis=1)]:
+            raise InputError(f"Line {line} has a cell that is not a finite number.")
         try:
             return FormFactors(label=f"table: {path.name}", table=table.tolist())
         except ValidationError as error:

@@ -47,15 +47,13 @@ def _from_nanoaod(path: str) -> Iterator[tuple[pd.DataFrame, dict[str, Vector]]]
 
 def _from_csv(path: Path) -> Iterator[tuple[pd.DataFrame, dict[str, Vector]]]:
     """Keep every cell as text, so that the output repeats the input's columns exactly."""
-    table = TextTable.read(path)
-    names = table.names
-    if clash := [name for name in (*FIELDS, *_RESULTS) if names.count(name) > (name in FIELDS)]:
+    table = TextTable.read(path, FIELDS)
+    if clash := [name for name in _RESULTS if name in table.names]:
         raise InputError(f"The column {clash[0]!r} would stand twice in the output. Rename it.")
     yield (
         table.cells,
         {
             name: table.numbers(name, _TYPES if name.startswith("type") else None)
             for name in FIELDS
-            if name in names
         },
     )

@@ -1,0 +1,104 @@
+"""Event files behind a web server that the tests start."""
+
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from rarefind.analyses.ds_gamma import SEARCH
+from rarefind.processors.errors import InputError
+from rarefind.processors.files import close_all, inspect, read_file
+from rarefind.processors.paths import fingerprint
+from rarefind.workflow.datasets import load_datasets
+
+
+@pytest.fixture
+def site():
+    site = SimpleNamespace(files={}, ranges=True, headers={}, sent=0)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            if (content := site.files.get(self.path)) is None:
+                self.send_error(404)
+                return b""
+            asked = site.ranges and re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers["Range"] or "")
+            self.send_response(206 if asked else 200)
+            if asked:
+                start, stop = int(asked[1]), min(int(asked[2]) + 1, len(content))
+                self.send_header("Content-Range", f"bytes {start}-{stop - 1}/{len(content)}")
+                content = content[start:stop]
+            for name, value in {"Content-Length": len(content), **site.headers}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            return content
+
+        def do_GET(self):
+            content = self.do_HEAD()
+            site.sent += len(content)
+            self.wfile.write(content)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.handle_error = lambda *_: None  # A client may hang up on a whole file.
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        site.url = f"http://127.0.0.1:{server.server_port}"
+        yield site
+        close_all()
+        server.shutdown()
+
+
+@pytest.fixture
+def load(tmp_path):
+    def run(*files):
+        (tmp_path / "sets.json").write_text(json.dumps({"x": files}))
+        return load_datasets(tmp_path / "sets.json")[0].files
+
+    return run
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_events_are_those_of_the_local_file_even_after_it_changes(site, load, ranges):
+    site.ranges = ranges
+    for dataset in load_datasets(SEARCH.demo_datasets)[:2]:
+        local, tree = dataset.files[0]
+        with open(local, "rb") as file:  # noqa: PTH123
+            site.files["/a.root"] = file.read()
+        [(url, _)] = load(f"{site.url}/a.root")
+        remote, expected = (read_file(inspect(each, ["event"], tree)) for each in (url, local))
+        assert len(expected) > 0
+        for name in expected:
+            np.testing.assert_array_equal(remote[name], expected[name])
+
+
+def test_only_what_is_needed_is_fetched(site, stock_delphes):
+    site.files["/a.root"], site.headers = stock_delphes.read_bytes(), {"ETag": "1"}
+    assert inspect(f"{site.url}/a.root", ["event"]).entries > 0
+    assert site.sent < len(site.files["/a.root"]) / 2
+
+
+@pytest.mark.parametrize("stamp", ["ETag", "Last-Modified", None])
+def test_a_changed_file_of_the_same_size_has_another_fingerprint(site, stamp):
+    found = []
+    for version in "112":
+        site.files["/a.root"] = b"root" + (b"" if stamp else version.encode())
+        site.headers = {stamp: version} if stamp else {}
+        found.append(fingerprint(f"{site.url}/a.root"))
+    assert found[0] == found[1] != found[2]
+
+
+def test_globs_trees_and_mistakes(site, load):
+    site.files = {"/": b'<a href="/a.root">a</a> <a href="/b.txt">b</a>', "/a.root": b"<html>" * 99}
+    site.headers = {"Content-Type": "text/html"}
+    assert load(f"{site.url}/*.root:T") == ((f"{site.url}/a.root", "T"),)
+    with pytest.raises(InputError, match="listed twice"):
+        load(f"{site.url}/*.root", f"{site.url}//%61.root")
+    with pytest.raises(InputError, match=r"b\.root: there is no such file.*404"):
+        fingerprint(f"{site.url}/b.root")
+    with pytest.raises(InputError, match=r"a\.root: .*(not a ROOT file|truncated)"):
+        inspect(f"{site.url}/a.root", ["event"])

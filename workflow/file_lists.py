@@ -1,0 +1,82 @@
+"""The files that an item of a dataset's list stands for."""
+
+import glob
+import os
+import re
+from collections.abc import Hashable, Iterable
+from pathlib import Path
+from urllib.parse import unquote
+
+from ..processors.errors import InputError
+from ..processors.paths import locate
+
+_WITH_TREE = re.compile(r"(.+\.root(?:\.\d+)?) *:([^:]+)", re.IGNORECASE)
+_FILE_URL = re.compile(r"^file:(//(localhost(?=/))?)?", re.IGNORECASE)
+
+
+def split_tree(item: str) -> tuple[str, str | None]:
+    """Return the path and the tree of uproot's spelling.
+
+    >>> split_tree("root://host:1094//a.root:Events"), split_tree("a.root")
+    (('root://host:1094//a.root', 'Events'), ('a.root', None))
+    """
+    match = _WITH_TREE.fullmatch(item.strip())
+    return (match[1], match[2].strip()) if match else (item.strip(), None)
+
+
+def expand(pattern: str, folder: Path) -> list[str]:
+    """Return the files of a path, glob or URL. Local ones are absolute, with links followed."""
+    if _FILE_URL.match(pattern):
+        pattern = unquote(_FILE_URL.sub("", pattern))
+    if not pattern.isprintable():
+        raise InputError(f"there is no file {pattern!r}. Write paths with / in place of \\.")
+    try:
+        return _remote(pattern) if "://" in pattern else _local(pattern, folder)
+    except InputError:
+        raise
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"{pattern} cannot be listed ({error}).") from None
+
+
+def refuse_repeats(listed: Iterable[tuple[str, str]]) -> None:
+    """Raise if two pairs of dataset and path are the same file, under whatever names."""
+    seen: dict[Hashable, tuple[str, str]] = {}
+    for dataset, path in listed:
+        if (key := _identity(path)) in seen:
+            first_dataset, first_path = seen[key]
+            alias = "" if first_path == path else f" as {first_path}"
+            raise InputError(
+                f"{path} is listed twice, in {first_dataset!r}{alias} and in {dataset!r}, so its "
+                "events would count twice."
+            )
+        seen[key] = dataset, path
+
+
+def _remote(url: str) -> list[str]:
+    filesystem, name = locate(url)
+    if "*" not in url:
+        return [url]
+    if not (found := filesystem.glob(name)):
+        raise InputError(f"there is no file {url}.")
+    return [filesystem.unstrip_protocol(each) for each in found]
+
+
+def _local(pattern: str, folder: Path) -> list[str]:
+    path = Path(pattern.replace("\\", "/")).expanduser()
+    if (folder / path).is_dir():
+        raise InputError(f"{pattern!r} is a folder. Name its files, as in {path / '*.root'}.")
+    if (folder / path).exists():
+        return [str((folder / path).resolve())]
+    matches = (folder / name for name in glob.glob(str(path), root_dir=folder, recursive=True))  # noqa: PTH207
+    # A broken link is a lost file, which must not drop out of the dataset unseen.
+    if files := [str(each.resolve()) for each in matches if not each.is_dir()]:
+        return files
+    raise InputError(f"there is no file {pattern} (relative to {folder.resolve()}).")
+
+
+def _identity(path: str) -> Hashable:
+    """Return what hard links, and the spellings of one URL, have in common."""
+    if "://" in path:
+        return os.path.normpath(unquote(path.rpartition("://")[2]))
+    status = Path(path).stat() if Path(path).exists() else None
+    return (status.st_dev, status.st_ino) if status and status.st_ino else path
