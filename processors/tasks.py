@@ -8,10 +8,29 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
+from .errors import InputError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Advance = Callable[[float], None]
 """A progress callback, which gets the amount of work that has just finished."""
+InFlight = int | Callable[[], int]
+"""The most tasks submitted at a time, or a function that gives the present limit."""
+_SECONDS_BETWEEN_LIMITS = 1
+_TEMPORARY = ".rarefind-{}.tmp"
+
+
+class WorkerDiedError(InputError):
+    """A task's worker died in every attempt. The argument says how often."""
+
+    item: Any = None
+    """What the task was given, if it came through :func:`as_finished`."""
+
+    def __str__(self) -> str:
+        return (
+            f"A task ended its worker {self.args[0]}, most likely for lack of memory. Give the "
+            "workers more, or lower --workers or --chunk-size; the next run resumes."
+        )
 
 
 class InlineExecutor(Executor):
@@ -25,19 +44,23 @@ class InlineExecutor(Executor):
 
 
 def as_finished(
-    executor: Executor, task: Callable[[Item], Result], items: Iterable[Item], in_flight: int
+    executor: Executor, task: Callable[[Item], Result], items: Iterable[Item], in_flight: InFlight
 ) -> Iterator[tuple[Item, Result]]:
     """Yield each item with its result on arrival, with at most ``in_flight`` tasks submitted."""
     waiting = iter(items)
     running: dict[Future[Result], Item] = {}
     try:
         while True:
-            for item in islice(waiting, in_flight - len(running)):
+            limit = in_flight() if callable(in_flight) else in_flight
+            for item in islice(waiting, max(limit - len(running), 0)):
                 running[executor.submit(task, item)] = item
             if not running:
                 return
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                yield running.pop(future), future.result()
+            for future in wait(running, _SECONDS_BETWEEN_LIMITS, FIRST_COMPLETED).done:
+                item = running.pop(future)
+                if isinstance(error := future.exception(), WorkerDiedError):
+                    error.item = item
+                yield item, future.result()
     finally:
         for future in running:
             future.cancel()
@@ -47,12 +70,18 @@ def as_finished(
 def atomically(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which becomes ``path`` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    temporary = path.with_name(_TEMPORARY.format(uuid.uuid4().hex))
     try:
         yield temporary
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def remove_leftovers(folder: Path) -> None:
+    """Remove the temporary files of killed runs, below a folder that no other run is using."""
+    for path in folder.rglob(_TEMPORARY.format("*")):
+        path.unlink()
 
 
 def write_atomically(path: Path, content: bytes | str) -> None:

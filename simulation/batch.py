@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,13 +46,12 @@ def run_batch(batch: Batch, *, keep_delphes: bool = False) -> BatchFiles:
 
 
 def _attempt(batch: Batch, *, keep_delphes: bool) -> BatchFiles:
-    with tempfile.TemporaryDirectory(prefix="rarefind-") as name:
-        folder = Path(name)
+    with programs.workplace() as place:
         if pileup := batch.sample.pileup:
             pool = pool_file(pileup, energy=batch.collider.energy, tune=batch.tune)
-            (folder / cards.PILEUP_NAME).write_bytes(pool)
-        log = programs.generate(batch, cards.delphes_card(batch, stock_output=keep_delphes), folder)
-        output = folder / programs.DELPHES_FILE
+            (place.folder / cards.PILEUP_NAME).write_bytes(pool)
+        log = programs.generate(batch, cards.delphes_card(batch, stock_output=keep_delphes), place)
+        output = place.folder / programs.DELPHES_FILE
         return BatchFiles(
             to_skim(batch, output, log), output.read_bytes() if keep_delphes else None
         )

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from ..processors import skim
 from ..processors.errors import InputError
 from ..processors.files import read_skim_header
-from ..processors.tasks import Advance, as_finished, write_atomically
+from ..processors.tasks import Advance, InFlight, as_finished, remove_leftovers, write_atomically
 from .bes3.recipes import StorageRing
 from .bes3.simulator import CharmSimulator
 from .lhc import DelphesSimulator
@@ -61,7 +61,9 @@ class Campaign:
         """Return the place of a batch's skim, or with ``"delphes"`` of its Delphes file."""
         return self.folder / kind / batch.sample.name / f"{batch.stem}.root"
 
-    def run(self, executor: Executor, *, in_flight: int, advance: Advance | None = None) -> None:
+    def run(
+        self, executor: Executor, *, in_flight: InFlight, advance: Advance | None = None
+    ) -> None:
         """Simulate the pending batches; ``advance`` gets the events of each."""
         if any(self.pending()):
             self._simulator.prepare(executor)
@@ -71,6 +73,11 @@ class Campaign:
                 write_atomically(self.path(batch, kind), content)
             if advance:
                 advance(batch.events)
+
+    def remove_leftovers(self) -> None:
+        """Remove the half-written files of a killed campaign; no other may be running here."""
+        for kind in self._simulator.kinds:
+            remove_leftovers(self.folder / kind)
 
     def datasets(self) -> dict[str, Any]:
         """Return the dataset JSON of the finished campaign, with paths relative to its folder."""

@@ -1,8 +1,6 @@
 """The pool of minimum-bias events that Delphes draws pileup from."""
 
 import functools
-import tempfile
-from pathlib import Path
 
 from . import cards, programs
 from .recipes import Batch, Collider, Pileup, Sample
@@ -24,8 +22,7 @@ def _generate(processes: tuple[str, ...], events: int, energy: float, tune: int)
     sample = Sample(name="minimum_bias", events=events, hard_process=processes)
     collider = Collider(energy=energy, tune=tune)
     batch = Batch(sample=sample, collider=collider, index=0, events=events, run_seed=0)
-    with tempfile.TemporaryDirectory(prefix="rarefind-") as name:
-        folder = Path(name)
-        programs.generate(batch, cards.MINIMUM_BIAS_CARD, folder)
-        programs.run(["root2pileup", cards.PILEUP_NAME, programs.DELPHES_FILE], batch, folder)
-        return (folder / cards.PILEUP_NAME).read_bytes()
+    with programs.workplace() as place:
+        programs.generate(batch, cards.MINIMUM_BIAS_CARD, place)
+        programs.run(["root2pileup", cards.PILEUP_NAME, programs.DELPHES_FILE], batch, place)
+        return (place.folder / cards.PILEUP_NAME).read_bytes()

@@ -5,7 +5,7 @@ from pathlib import Path
 from .executors import Execution
 from .page import Page, Section, render
 from .progress import console
-from .run_folder import REPORT, SUMMARY, publish, refuse_foreign
+from .run_folder import REPORT, SUMMARY, exclusive, publish, refuse_foreign
 from .runner import Request, run_search
 from .search import installed_searches, load_search
 
@@ -13,13 +13,14 @@ from .search import installed_searches, load_search
 def run_demo(out: Path, execution: Execution) -> None:
     """Write a run folder for each search, and the index page."""
     refuse_foreign(out, [REPORT])
-    sections = []
-    for name in installed_searches():
-        title = load_search(name).title
-        console.rule(title)
-        run_search(Request(name, out / name, execution=execution))
-        summary = (out / name / SUMMARY).read_text(encoding="utf-8").splitlines()
-        sections.append(Section(title, summary, link=f"{name}/{REPORT}"))
-    note = "These runs use small samples, so they fall short of the documented figures."
-    publish(out, {REPORT: render(Page("rarefind demo", [note], sections))}, keep_others=True)
+    with exclusive(out):
+        sections = []
+        for name in installed_searches():
+            title = load_search(name).title
+            console.rule(title)
+            run_search(Request(name, out / name, execution=execution))
+            summary = (out / name / SUMMARY).read_text(encoding="utf-8").splitlines()
+            sections.append(Section(title, summary, link=f"{name}/{REPORT}"))
+        note = "These runs use small samples, so they fall short of the documented figures."
+        publish(out, {REPORT: render(Page("rarefind demo", [note], sections))}, keep_others=True)
     console.print(f"Open {out / REPORT}")

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..processors.tasks import write_atomically
 from .executors import Execution
+from .run_folder import exclusive, publish
 from .search import Simulation
 from .simulate import Order, simulate
 
@@ -33,7 +33,8 @@ def complete_embedded(
     if names:
         simulated = read_listing(simulate(replace(order, samples=names), execution))
         datasets |= {name: simulated[name] for name in names}
-    write_atomically(order.out / _LISTING, json.dumps(datasets, indent=1))
+    with exclusive(order.out):
+        publish(order.out, {_LISTING: json.dumps(datasets, indent=1)}, keep_others=True)
     return order.out / _LISTING
 
 

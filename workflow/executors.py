@@ -1,21 +1,22 @@
 """The four ways to run tasks, each as a standard ``concurrent.futures.Executor``."""
 
-import logging
-import multiprocessing
 import os
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Executor, Future, ProcessPoolExecutor
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import CancelledError, Executor, Future, InvalidStateError
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ..processors.errors import InputError
+from ..processors.paths import fingerprint
 from ..processors.tasks import InlineExecutor, Result
+from .local_processes import LocalProcesses
+from .options import CHUNK_SIZE
+
+if TYPE_CHECKING:
+    from distributed.deploy.cluster import Cluster
 
 ExecutorName = Literal["iterative", "futures", "dask", "dask-awkward"]
-_CONNECT_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,9 @@ class Execution:
 
     executor: ExecutorName | None = None
     workers: int | None = None
-    scheduler: str | None = None
-    chunk_size: int = 20_000
+    scheduler: "str | Cluster | None" = None
+    """An address, or a cluster such as dask-jobqueue's, which is left running."""
+    chunk_size: int = CHUNK_SIZE
 
     def __post_init__(self) -> None:
         if self.scheduler and self.executor in {"iterative", "futures"}:
@@ -39,108 +41,85 @@ class Execution:
 
 @dataclass(frozen=True)
 class Pool:
-    """A running executor. ``client`` is its Dask client, if it has one."""
+    """A running executor. Its limits are methods, since a cluster grows and shrinks."""
 
     execution: Execution
     executor: Executor
-    workers: int
-    client: Any = None
+    workers: Callable[[], int]
+    fingerprints: dict[str, str]
+    """The input files as this run first saw them."""
 
-    @property
     def in_flight(self) -> int:
-        """Enough tasks to keep every worker busy while the driver stores a result."""
-        return 1 if self.execution.name == "iterative" else 2 * self.workers
+        """Return enough tasks to keep every worker busy while the driver stores a result."""
+        return 1 if self.execution.name == "iterative" else 2 * self.workers()
+
+    def side_by_side(self, threads: int) -> int:
+        """Return how many tasks with this many threads each can run without sharing cores."""
+        if self.execution.scheduler or threads == 1:
+            return self.workers()
+        return min(self.workers(), max(_usable_cores() // threads, 1))
+
+    def check_unchanged(self, path: str) -> None:
+        """Raise if an input file has changed, before anything that was read from it is kept."""
+        present = fingerprint(path)
+        if self.fingerprints.setdefault(path, present) != present:
+            raise InputError(f"{path} changed during the run. Run again once it is complete.")
 
     @contextmanager
     def stoppable(self) -> Iterator[Executor]:
-        """Yield a view of the executor that refuses tasks after the block.
+        """Yield a view of the executor that abandons its tasks after the block.
 
-        Threads that feed it then end at their next task, instead of delaying an error or Ctrl-C.
+        Threads that feed it then end, instead of delaying an error or Ctrl-C.
         """
-        gate = _Gate(self.executor)
-        try:
+        with closing(_Gate(self.executor)) as gate:
             yield gate
-        finally:
-            gate.closed = True
 
 
 class _Gate(Executor):
     def __init__(self, executor: Executor) -> None:
         self._executor = executor
-        self.closed = False
+        self._awaited: set[Future[Any]] = set()
+        self._closed = False
 
     def submit(self, fn: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
-        if self.closed:
+        # A running task's own future cannot be cancelled, but its stand-in can.
+        stand_in: Future[Result] = Future()
+        self._awaited.add(stand_in)
+        if self._closed:
             raise CancelledError
-        return self._executor.submit(fn, *args, **kwargs)
+
+        def pass_on(task: Future[Result]) -> None:
+            self._awaited.discard(stand_in)
+            with suppress(InvalidStateError):
+                if error := CancelledError() if task.cancelled() else task.exception():
+                    stand_in.set_exception(error)
+                else:
+                    stand_in.set_result(task.result())
+
+        self._executor.submit(fn, *args, **kwargs).add_done_callback(pass_on)
+        return stand_in
+
+    def close(self) -> None:
+        self._closed = True
+        for stand_in in self._awaited.copy():
+            stand_in.cancel()
 
 
 @contextmanager
-def start(execution: Execution) -> Iterator[Pool]:
-    """Start the executor, and stop it on leaving."""
-    workers = execution.workers or _usable_cores()
+def start(execution: Execution, fingerprints: Mapping[str, str] | None = None) -> Iterator[Pool]:
+    """Start the executor, and stop it on leaving. ``fingerprints`` are of inputs seen earlier."""
+    workers, seen = execution.workers or _usable_cores(), dict(fingerprints or {})
     if execution.name == "iterative":
-        yield Pool(execution, InlineExecutor(), 1)
+        yield Pool(execution, InlineExecutor(), lambda: 1, seen)
     elif execution.name == "futures":
-        with _processes(workers) as executor:
-            yield Pool(execution, executor, workers)
+        with closing(LocalProcesses(workers)) as processes:
+            yield Pool(execution, processes, lambda: workers, seen)
     else:
-        with _dask_client(execution.scheduler, workers) as client:
-            workers = max(sum(client.nthreads().values()), execution.workers or 1)
-            yield Pool(execution, client.get_executor(pure=False), workers, client)
+        from .dask_cluster import connect  # noqa: PLC0415 - Importing Dask takes a second.
+
+        with connect(execution.scheduler, workers) as dask:
+            yield Pool(execution, dask, lambda: max(dask.workers, execution.workers or 1), seen)
 
 
 def _usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-@contextmanager
-def _processes(workers: int) -> Iterator[Executor]:
-    others = set(multiprocessing.active_children())
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(workers, context, initializer=_prepare_worker) as executor:
-        try:
-            yield executor
-        except BaseException:
-            # Otherwise an error or Ctrl-C would wait for tasks that take minutes.
-            for worker in set(multiprocessing.active_children()) - others:
-                worker.terminate()
-            raise
-
-
-def _prepare_worker() -> None:
-    os.environ.update(dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"))
-    signal.signal(signal.SIGINT, lambda *_: None)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-
-
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
-@contextmanager
-def _dask_client(scheduler: str | None, workers: int) -> Iterator[Any]:
-    import dask  # noqa: PLC0415
-    import distributed  # noqa: PLC0415
-
-    with ExitStack() as stack:
-        # Shards travel inside their tasks on purpose.
-        stack.enter_context(
-            dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"})
-        )
-        cluster = scheduler or stack.enter_context(
-            distributed.LocalCluster(  # type: ignore[no-untyped-call]
-                n_workers=workers,
-                threads_per_worker=1,
-                dashboard_address=None,
-                memory_limit=0,
-                silence_logs=logging.CRITICAL,
-            )
-        )
-        try:
-            client = distributed.Client(cluster, timeout=_CONNECT_SECONDS)  # type: ignore[no-untyped-call]
-        except (OSError, ValueError) as error:
-            raise InputError(f"No Dask scheduler answers at {scheduler}: {error}.") from None
-        yield stack.enter_context(client)

@@ -14,7 +14,12 @@ ExecutorChoice = Annotated[
     Option(help="How to spread the work; by default futures.", rich_help_panel=_PANEL),
 ]
 Workers = Annotated[
-    int | None, Option(min=1, help="Local processes; by default all cores.", rich_help_panel=_PANEL)
+    int | None,
+    Option(
+        min=1,
+        help="Local processes, by default all cores; or those that a cluster will have.",
+        rich_help_panel=_PANEL,
+    ),
 ]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="A running Dask scheduler.", rich_help_panel=_PANEL)

@@ -1,21 +1,17 @@
 """Runs a processor over chunks of files on any executor, and hands back each chunk's rows."""
 
 import functools
-import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import groupby
-from typing import Any
 
 import awkward as ak
-from coffea.nanoevents import BaseSchema, NanoEventsFactory
 
 from ..processors.base import RecordProcessor
-from ..processors.errors import UnreadableFileError
-from ..processors.files import Chunk, EventFile, blaming, inspect, process_chunk
+from ..processors.errors import InputError, UnreadableFileError
+from ..processors.files import Chunk, EventFile, inspect, process_chunk
 from ..processors.layout import STOCK, Layout
-from ..processors.tasks import Item, Result, as_finished
+from ..processors.tasks import Item, Result, WorkerDiedError, as_finished
 from .executors import Pool
+from .partitions import Partition, partitions
 from .progress import track
 
 Source = tuple[str, str | None]
@@ -36,6 +32,7 @@ def inspect_all(
     with track("checking files", len(sources)) as advance:
         task = functools.partial(_or_error, functools.partial(_inspect, parts, layout))
         for (path, _), file in as_finished(pool.executor, task, sources, pool.in_flight):
+            pool.check_unchanged(path)
             if isinstance(file, UnreadableFileError):
                 _report(lost, path, file)
             else:
@@ -52,18 +49,37 @@ def process(
     lost: Lost[Chunk] | None = None,
 ) -> Iterator[tuple[Chunk, ak.Array]]:
     """Yield each chunk with its rows, in the order of arrival."""
-    if pool.execution.name == "dask-awkward":
-        results = _through_graph(pool, processor, chunks)
-    else:
-        task = functools.partial(_or_error, functools.partial(process_chunk, processor))
-        results = as_finished(pool.executor, task, chunks, pool.in_flight)
+    items = partitions(processor, chunks) if pool.execution.name == "dask-awkward" else chunks
     with track("processing", sum(chunk.stop - chunk.start for chunk in chunks)) as advance:
-        for chunk, rows in results:
+        for chunk, rows in _results(pool, processor, items):
+            pool.check_unchanged(chunk.file.path)
             if isinstance(rows, UnreadableFileError):
                 _report(lost, chunk, rows)
             else:
                 yield chunk, rows
             advance(chunk.stop - chunk.start)
+
+
+def _results(
+    pool: Pool, processor: RecordProcessor, items: Sequence[Chunk | Partition]
+) -> Iterator[tuple[Chunk, ak.Array | UnreadableFileError]]:
+    task = functools.partial(_or_error, functools.partial(_rows, processor))
+    try:
+        for item, rows in as_finished(pool.executor, task, items, pool.in_flight):
+            yield _chunk(item), rows
+    except WorkerDiedError as error:
+        chunk = _chunk(error.item)
+        raise InputError(
+            f"{chunk.file.path}, entries {chunk.start} to {chunk.stop}: {error}"
+        ) from None
+
+
+def _chunk(item: Chunk | Partition) -> Chunk:
+    return item.chunk if isinstance(item, Partition) else item
+
+
+def _rows(processor: RecordProcessor, item: Chunk | Partition) -> ak.Array:
+    return item.compute() if isinstance(item, Partition) else process_chunk(processor, item)
 
 
 def _or_error(task: Callable[[Item], Result], item: Item) -> Result | UnreadableFileError:
@@ -81,33 +97,3 @@ def _report(lost: Lost[Item] | None, item: Item, error: UnreadableFileError) -> 
 
 def _inspect(parts: Collection[str] | None, layout: Layout, source: Source) -> EventFile:
     return inspect(source[0], parts, source[1], layout)
-
-
-def _through_graph(
-    pool: Pool, processor: RecordProcessor, chunks: Sequence[Chunk]
-) -> Iterator[tuple[Chunk, ak.Array]]:
-    """Build coffea's dask-awkward graph, and compute it a few partitions at a time."""
-
-    def compute(item: tuple[Chunk, Any]) -> ak.Array:
-        chunk, partition = item
-        with blaming(chunk.file.path):
-            return pool.client.compute(partition, pure=False).result()
-
-    alike = groupby(chunks, lambda chunk: (chunk.file.tree, chunk.file.branches))
-    partitions = (pair for _, group in alike for pair in _partitions(processor, list(group)))
-    with ThreadPoolExecutor(pool.in_flight) as waiters:
-        task = functools.partial(_or_error, compute)
-        for (chunk, _), rows in as_finished(waiters, task, partitions, pool.in_flight):
-            yield chunk, rows
-
-
-def _partitions(processor: RecordProcessor, chunks: list[Chunk]) -> Iterator[tuple[Chunk, Any]]:
-    files: dict[str, dict[str, Any]] = {}
-    for chunk in chunks:
-        entry = files.setdefault(chunk.file.path, {"object_path": chunk.file.tree, "steps": []})
-        entry["steps"].append([chunk.start, chunk.stop])
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # coffea warns of every Delphes branch that it cannot read.
-        events = NanoEventsFactory.from_root(files, schemaclass=BaseSchema, mode="dask").events()
-    [[rows]] = processor.process(events).values()
-    return zip(chunks, rows.to_delayed(), strict=True)

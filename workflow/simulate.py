@@ -56,6 +56,7 @@ def simulate(order: Order, execution: Execution) -> Path:
     refuse_foreign(order.out, [DATASETS])
     listing = order.out / DATASETS
     with exclusive(order.out):
+        campaign.remove_leftovers()
         if events := sum(batch.events for batch in campaign.pending()):
             console.print(f"simulate: {events:,} events to go")
             with executors.start(execution) as pool, track("simulating", events) as advance:

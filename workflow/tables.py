@@ -14,11 +14,11 @@ from ..processors.base import RecordProcessor
 from ..processors.errors import InputError
 from ..processors.files import Chunk
 from ..processors.jagged import Vector, counts
-from ..processors.tasks import atomically
 from . import executors
 from .executors import Execution
 from .graphs import refuse_unreadable
 from .processing import inspect_all, process
+from .run_folder import single_output
 
 Columns = Callable[[ak.Array], Mapping[str, Vector | pa.Array]]
 """Gives the columns of a flat array of objects."""
@@ -40,14 +40,20 @@ def write_table(
 ) -> int:
     """Write a row for each object that the processor lists by event, and return their number."""
     _check_paths(paths, out)
-    with executors.start(execution) as pool, atomically(out) as temporary:
-        files = inspect_all(pool, [(path, None) for path in paths], processor.parts)
+    # A cluster's workers have another working directory.
+    given = {
+        path if "://" in path else str(Path(path).expanduser().absolute()): path for path in paths
+    }
+    with single_output(out) as temporary, executors.start(execution) as pool:
+        files = inspect_all(pool, [(path, None) for path in given], processor.parts)
         for file in files.values():
             processor.check(file)
         refuse_unreadable(execution, files.values())
-        chunks = [chunk for path in paths for chunk in files[path].chunks(execution.chunk_size)]
+        chunks = [chunk for path in given for chunk in files[path].chunks(execution.chunk_size)]
         results = _in_order(chunks, process(pool, processor, chunks))
-        tables = (_table(chunk, by_event, columns) for chunk, by_event in results)
+        tables = (
+            _table(given[chunk.file.path], chunk, by_event, columns) for chunk, by_event in results
+        )
         first = next(tables)
         with pq.ParquetWriter(temporary, first.schema, use_dictionary=["file"]) as writer:
             writer.write_table(first)
@@ -82,7 +88,7 @@ def _in_order(
     next(results, None)  # Lets the progress bar finish.
 
 
-def _table(chunk: Chunk, by_event: ak.Array, columns: Columns) -> pa.Table:
+def _table(name: str, chunk: Chunk, by_event: ak.Array, columns: Columns) -> pa.Table:
     event = np.repeat(np.arange(chunk.start, chunk.stop), counts(by_event))
-    place = {"file": pa.repeat(chunk.file.path, len(event)), "event": event}
+    place = {"file": pa.repeat(name, len(event)), "event": event}
     return pa.table({**place, **columns(ak.flatten(by_event))})

@@ -34,8 +34,9 @@ def train_all(stage: Run[Any], courses: Mapping[str, Course], checkpoints: Path)
     """Train a model on each worker, in this order, and publish each under its name."""
     from ..models.training import train  # noqa: PLC0415 - Reading a model needs no PyTorch.
 
+    threads = max((course.job.training.threads for course in courses.values()), default=1)
     with (
-        ThreadPoolExecutor(stage.pool.workers) as drivers,
+        ThreadPoolExecutor(max(len(courses), 1)) as drivers,
         track("training", sum(course.cost for course in courses.values())) as advance,
         stage.pool.stoppable() as executor,
     ):
@@ -51,7 +52,7 @@ def train_all(stage: Run[Any], courses: Mapping[str, Course], checkpoints: Path)
             )
             model.save(stage.public / MODELS, name)
 
-        list(as_finished(drivers, train_one, courses, stage.pool.workers))
+        list(as_finished(drivers, train_one, courses, lambda: stage.pool.side_by_side(threads)))
 
 
 def load_model(stage: Run[Any], name: str, trained_in: str = "train") -> Model:

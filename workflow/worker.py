@@ -1,0 +1,37 @@
+"""What a worker process does around its tasks. It loads no numerical library itself."""
+
+import functools
+import os
+import pickle
+import socket
+import threading
+from collections.abc import Mapping
+
+from threadpoolctl import threadpool_limits
+
+from ..processors.errors import InputError
+from .sources import release
+
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_one_task = threading.Lock()
+"""Open files, Pythia, matplotlib and PyTorch's thread count belong to the whole process."""
+
+
+@functools.cache
+def use_one_core() -> None:
+    """Limit the libraries that are loaded already, and those that will be."""
+    os.environ.update(dict.fromkeys(_THREAD_VARIABLES, "1"))
+    threadpool_limits(1)
+
+
+def run_task(releases: Mapping[str, str], task: bytes) -> object:
+    """Run a pickled call for a driver that has these releases of its packages."""
+    with _one_task:
+        for package, theirs in releases.items():
+            if (ours := release(package)) != theirs:
+                raise InputError(
+                    f"A worker on {socket.gethostname()} has {package} {ours}, but this run has "
+                    f"{theirs}. Install the same on the workers, and restart them."
+                )
+        use_one_core()
+        return pickle.loads(task)()
