@@ -47,12 +47,13 @@ class TauCandidates(RecordProcessor):
     def parts(self) -> tuple[str, ...]:
         """The true MET serves only to model the covariance, which one tau does not need."""
         truth = ("truth", "genmet") if self.legs == 2 else ("truth",)
-        return ("event", "taus", "met", "leptons", *(truth if self.truth else ()))
+        return ("event", "taus", "alljets", "met", "leptons", *(truth if self.truth else ()))
 
     def rows(self, records: ak.Array) -> ak.Array:
         """Return each event's ``taus`` in the acceptance, its ``candidates`` and its ``truth``."""
         taus = self._accepted(records["taus"])
         met = _cartesian(records["met"])
+        jets = records["alljets" if "alljets" in records.fields else "taus"]
         leptons = sum(
             ak.to_numpy(ak.sum(records[kind, "pt"] > self.cuts.lepton_veto_pt, axis=1))
             for kind in ("electrons", "muons")
@@ -62,14 +63,14 @@ class TauCandidates(RecordProcessor):
             "weight": records["weight"],
             "taus": taus[["pt", "tag"]],
             "candidates": self._candidates(taus, met, np.equal(leptons, 0)),
-            "pt_along_met": _pt_along(records["taus"], records["met"]),
-            "jet_sums": jet_sums(records["taus"]),
+            "pt_along_met": _pt_along(jets, records["met"]),
+            "jet_sums": jet_sums(jets),
         }
         if self.truth:
             particles = records["truth", "particles"]
             truth = {
                 "mass": ak.sum(of_kind(particles, BOSON_IDS)["mass"][:, :1], axis=1),
-                "real": _is_real(taus, of_kind(particles, (_TAU,))),
+                "real": is_true_tau(taus, particles),
             }
             if "genmet" in self.parts:
                 truth["met_error"] = (met - _cartesian(records["truth", "genmet"])).T.copy()
@@ -146,6 +147,8 @@ def _pt_along(jets: ak.Array, met: ak.Array) -> Vector:
     return np.asarray(ak.to_numpy(ak.max(along, axis=1, initial=0, mask_identity=False)))
 
 
-def _is_real(jets: ak.Array, taus: ak.Array) -> ak.Array:
+def is_true_tau(jets: ak.Array, particles: ak.Array) -> ak.Array:
+    """Return which tau candidates a tau of the truth record has made."""
+    taus = of_kind(particles, (_TAU,))
     tau_pt = take(flat(taus["pt"]), nearest(jets, taus, JET_MATCH))
     return as_lists(tau_pt > _LEAST_TAU_SHARE * flat(jets["pt"]), offsets(jets))

@@ -11,6 +11,7 @@ from .counting import modifier, normsys
 from .errors import StatsError
 from .jackknife import Vector
 from .roc import MIN_EFFECTIVE_EVENTS
+from .variations import Shifts, varied_modifiers
 
 _LARGEST_SHIFT = 0.9
 
@@ -20,13 +21,14 @@ class Template:
     """A sample's events by bin, their simulation variance, and its uncertainties by name.
 
     ``shapes`` gives the events at +1 and -1 sigma, which the workspace symmetrises, and ``scales``
-    a relative uncertainty.
+    a relative uncertainty. ``variations`` are like ``shapes``, but are taken as they are.
     """
 
     events: Vector
     variance: Vector
-    shapes: Mapping[str, tuple[Vector, Vector]] = field(default_factory=dict)
+    shapes: Shifts = field(default_factory=dict)
     scales: Mapping[str, float] = field(default_factory=dict)
+    variations: Shifts = field(default_factory=dict)
 
     def merged(self, starts: Sequence[int]) -> "Template":
         """Return it with the bins joined from each start to the next; earlier ones are dropped."""
@@ -34,8 +36,11 @@ class Template:
         def join(values: Vector) -> Vector:
             return np.add.reduceat(values, starts)
 
-        shapes = {name: (join(up), join(down)) for name, (up, down) in self.shapes.items()}
-        return Template(join(self.events), join(self.variance), shapes, self.scales)
+        shapes, variations = (
+            {name: (join(up), join(down)) for name, (up, down) in each.items()}
+            for each in (self.shapes, self.variations)
+        )
+        return Template(join(self.events), join(self.variance), shapes, self.scales, variations)
 
 
 def populated_bins(backgrounds: Sequence[Template]) -> list[int]:
@@ -112,4 +117,5 @@ def _sample(name: str, template: Template, modifiers: list[dict[str, Any]]) -> d
         half = np.clip((up - down) / 2, -most, most)
         sides = {"hi_data": template.events + half, "lo_data": template.events - half}
         modifiers.append(modifier(source, "histosys", {key: sides[key].tolist() for key in sides}))
+    modifiers += varied_modifiers(template.events, template.variations)
     return {"name": name, "data": template.events.tolist(), "modifiers": modifiers}

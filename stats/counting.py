@@ -1,9 +1,11 @@
 """The pyhf workspace of a counting experiment."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from .errors import StatsError
+from .variations import size_modifier
 
 
 @dataclass(frozen=True)
@@ -24,12 +26,14 @@ def counting_workspace(
     background_error: float = 0.0,
     observed: float | None = None,
     sidebands: Sidebands | None = None,
+    changes: Mapping[str, Mapping[str, Sequence[float]]] | None = None,
     poi: str = "mu",
 ) -> dict[str, Any]:
     """Return the workspace of a window that holds ``signal`` events where the POI is 1.
 
     The uncertainties are relative and have Gaussian constraints. ``background_error`` is the
     simulation's statistical error, in events. Without an observation the data equal the background.
+    ``changes`` gives for ``signal`` and ``background`` each variation's relative up and down.
     """
     if not (signal > 0 and background > 0):
         raise StatsError(
@@ -38,6 +42,9 @@ def counting_workspace(
         )
     on_signal = [modifier(poi, "normfactor"), *normsys("signal_norm", signal_uncertainty)]
     on_background = normsys("background_norm", background_uncertainty)
+    for sample, own in (("signal", on_signal), ("background", on_background)):
+        for source, (up, down) in (changes or {}).get(sample, {}).items():
+            own.extend(size_modifier(source, up, down))
     if background_error:
         on_background.append(modifier("simulation", "staterror", [background_error]))
     regions = {"window": (signal, background, background if observed is None else observed)}

@@ -5,7 +5,7 @@ spectrum times a free polynomial. Arrays are ``[region, bin]``, with the control
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from scipy.stats import binom
 from .counting import modifier, normsys
 from .errors import StatsError
 from .jackknife import Vector
+from .variations import Shifts, varied_modifiers
 
 _COEFFICIENT_BOUNDS = [[-100, 100]]
 _WIDENINGS = 10
@@ -39,6 +40,9 @@ class TransferModel:
     """Independent uncertainties of the peaking background, each as a change of the events."""
     spurious: tuple[float, ...] = ()
     """For each category, the signal strength that a background of another shape could fake."""
+    signal_shifts: Shifts = field(default_factory=dict)
+    peaking_shifts: Shifts = field(default_factory=dict)
+    """Systematic variations. They enter the workspace, but not :meth:`estimate`."""
 
     def __post_init__(self) -> None:
         if (bins := self.signal.shape[1]) <= self.degree + 2:
@@ -87,8 +91,8 @@ class TransferModel:
                 if shift[region].any()
             ]
             samples = [
-                _sample("signal", self.signal[region], on_signal),
-                _sample("peaking and spurious", peak, nuisances),
+                _sample("signal", self.signal[region], on_signal, self.signal_shifts, region),
+                _sample("peaking and spurious", peak, nuisances, self.peaking_shifts, region),
             ]
             if region == 0:
                 samples.append(_sample("background", smooth[0], [free_bins]))
@@ -159,8 +163,16 @@ class TransferModel:
         return np.asarray(basis * smooth[0] * smooth[region].sum() / smooth[0].sum())
 
 
-def _sample(name: str, events: Vector, modifiers: list[dict[str, Any]]) -> dict[str, Any]:
-    return {"name": name, "data": events.tolist(), "modifiers": modifiers}
+def _sample(
+    name: str,
+    events: Vector,
+    modifiers: list[dict[str, Any]],
+    shifts: Shifts | None = None,
+    region: int = 0,
+) -> dict[str, Any]:
+    own = {source: (up[region], down[region]) for source, (up, down) in (shifts or {}).items()}
+    varied = varied_modifiers(events, own)
+    return {"name": name, "data": events.tolist(), "modifiers": [*modifiers, *varied]}
 
 
 def _both_ways(events: Vector, shift: Vector) -> dict[str, list[float]]:

@@ -22,8 +22,9 @@ from rarefind.processors.files import inspect, read_file
 from rarefind.workflow import executors
 from rarefind.workflow.apply import apply_run
 from rarefind.workflow.datasets import load_datasets
-from rarefind.workflow.events import Part, select_own
+from rarefind.workflow.events import Part
 from rarefind.workflow.executors import Execution
+from rarefind.workflow.selection import select_own
 from rarefind.workflow.stages import Run
 
 SEARCHES = ("ds-gamma", "zprime", "wprime", "d-radiative")

@@ -52,7 +52,12 @@ def toy_dijets(seed):
     }
     three = np.array([3.0])
     catalogue = Catalogue(
-        np.array(["qcd"]), np.array([[0, 0.25, 0.75]]), three, three, XSEC / (three * SIZE)
+        np.array(["qcd"]),
+        np.array([[0, 0.25, 0.75]]),
+        three,
+        three,
+        XSEC / (three * SIZE),
+        three / 3,
     )
     return Events(ak.zip(rows, depth_limit=1), catalogue), scores.ravel()
 

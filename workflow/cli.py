@@ -12,11 +12,13 @@ from typing import Annotated, Literal
 from typer import Argument, Option, Typer
 
 from ..models.errors import TrainingError
-from ..processors.errors import InputError
+from ..processors.errors import DISK_FULL, InputError
 from ..stats.errors import StatsError
 from .options import CHUNK_SIZE, ChunkSize, Config, ExecutorChoice, OutFolder, Scheduler, Workers
 
 USER_ERROR = 2
+INTERRUPTED = 130
+"""The exit code into which Typer turns Ctrl-C."""
 
 app = Typer(
     help="From particle-physics event files to a limit with one command.",
@@ -58,6 +60,12 @@ def _search_command(name: str) -> Callable[..., None]:
         unblind: Annotated[
             bool, Option("--unblind", help="Show collision data in the signal region.")
         ] = False,
+        skip_bad_files: Annotated[
+            bool, Option("--skip-bad-files", help="Go on without unreadable simulated files.")
+        ] = False,
+        max_chunks: Annotated[
+            int | None, Option(min=1, help="A trial run on this many chunks of each dataset.")
+        ] = None,
         executor: ExecutorChoice = None,
         workers: Workers = None,
         scheduler: Scheduler = None,
@@ -66,7 +74,14 @@ def _search_command(name: str) -> Callable[..., None]:
         from .executors import Execution
         from .runner import Request, run_search
 
-        given = {"seed": seed, "device": device, "unblind": unblind or None, "studies": study}
+        given = {
+            "seed": seed,
+            "device": device,
+            "studies": study,
+            "unblind": unblind or None,
+            "skip_bad_files": skip_bad_files or None,
+            "trial": max_chunks and {"chunks": max_chunks, "chunk_size": chunk_size},
+        }
         overrides = {key: value for key, value in given.items() if value is not None}
         execution = Execution(executor, workers, scheduler, chunk_size)
         run_search(Request(name, out, datasets, config, preset, until, overrides, execution))
@@ -121,6 +136,7 @@ def skim(
     *,
     datasets: Annotated[Path, Option(metavar="FILE.json", help="The files to skim.")],
     out: OutFolder,
+    config: Config = None,
     executor: ExecutorChoice = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -130,13 +146,14 @@ def skim(
     from .executors import Execution
     from .skimming import skim_datasets
 
-    listing = skim_datasets(datasets, out, Execution(executor, workers, scheduler, chunk_size))
+    execution = Execution(executor, workers, scheduler, chunk_size)
+    listing = skim_datasets(datasets, out, execution, config)
     print(f"Wrote {listing}", file=sys.stderr)
 
 
 @app.command()
 def features(
-    files: Annotated[list[str], Argument(help="Delphes files or skims.")],
+    files: Annotated[list[str], Argument(help="Event files or skims.")],
     *,
     out: Annotated[Path, Option(metavar="JETS.parquet", help="The table to write.")],
     config: Config = None,
@@ -148,12 +165,11 @@ def features(
     chunk_size: ChunkSize = CHUNK_SIZE,
 ) -> None:
     """Write the substructure observables of each selected jet."""
-    from ..processors.jet_features import JetFeatures
     from .executors import Execution
-    from .features import jet_cuts, write_features
+    from .features import feature_processor, write_features
     from .tables import for_files
 
-    processor = JetFeatures(jet_cuts(config), truth=truth)
+    processor = feature_processor(config, truth=truth)
     execution = for_files(files, Execution(executor, workers, scheduler, chunk_size))
     jets = write_features(files, out, processor, execution, images=images)
     print(f"Wrote {jets:,} jets to {out}", file=sys.stderr)
@@ -165,6 +181,12 @@ def apply(
     files: Annotated[list[str], Argument(help="Event files or skims; they need no truth.")],
     *,
     out: Annotated[Path, Option(metavar="SCORES.parquet", help="The table to write.")],
+    config: Annotated[
+        Path | None, Option(metavar="FILE.toml", help="Changes how the files are read.")
+    ] = None,
+    mix_detectors: Annotated[
+        bool, Option("--mix-detectors", help="Score files of another format or detector.")
+    ] = False,
     device: Annotated[
         Literal["auto", "cpu", "cuda"] | None, Option(help="Where networks run.")
     ] = None,
@@ -179,7 +201,7 @@ def apply(
     from .tables import for_files
 
     execution = for_files(files, Execution(executor, workers, scheduler, chunk_size))
-    rows = apply_run(run, files, out, execution, device)
+    rows = apply_run(run, files, out, execution, device, config=config, mix_detectors=mix_detectors)
     print(f"Wrote {rows:,} rows to {out}", file=sys.stderr)
 
 
@@ -201,11 +223,12 @@ def svfit(
     *,
     out: Annotated[Path, Option(metavar="MASSES.csv", help="The table to write.")],
     kappa: Annotated[float, Option(help="The penalty on large masses; 0 for none.")] = 6.0,
+    config: Config = None,
 ) -> None:
     """Reconstruct di-tau masses with SVfit."""
     from .svfit import write_masses
 
-    rows, valid = write_masses(events, out, kappa)
+    rows, valid = write_masses(events, out, kappa, config)
     print(f"Wrote {rows:,} pairs to {out}; {rows - valid:,} are not valid", file=sys.stderr)
 
 
@@ -273,6 +296,23 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="rarefind")
-    except (InputError, TrainingError, StatsError) as error:
-        print(f"rarefind: {error}", file=sys.stderr)
+    except Exception as error:
+        if full := _full_disk(error):
+            message = f"Cannot write ({full}). Free some space, and run the command again."
+        elif isinstance(error, InputError | TrainingError | StatsError | OSError):
+            message = str(error)
+        else:
+            raise
+        print(f"rarefind: {message}", file=sys.stderr)
         sys.exit(USER_ERROR)
+    except SystemExit as ending:
+        if ending.code == INTERRUPTED:
+            print("rarefind: interrupted. Run the command again to go on.", file=sys.stderr)
+        raise
+
+
+def _full_disk(error: BaseException | None) -> OSError | None:
+    """Find a full disk behind an error: a library may fail again as it closes its file."""
+    if error is None or (isinstance(error, OSError) and error.errno in DISK_FULL):
+        return error
+    return _full_disk(error.__context__)

@@ -1,5 +1,6 @@
-"""The stage ``select`` of any search, and its events with their process, split and weights."""
+"""The events that ``select`` wrote, with their process, split and weights."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -9,17 +10,20 @@ from typing import Any, Self
 import awkward as ak
 import numpy as np
 
-from ..processors.base import RecordProcessor
 from ..processors.identity import Purpose, draw_group, split_position
 from ..processors.jagged import Vector, counts
 from ..stats.jackknife import GROUPS
+from ..stats.variations import Side
 from .datasets import Dataset
-from .processing import inspect_all
-from .shards import Totals, shard_paths, write_shards
-from .stages import OUTPUT, Run, Settings
+from .regroup import shard_paths
+from .search import SELECT
+from .stages import Run
+from .totals import Totals
+from .variations import Variation
 
 SIMULATION = "simulation"
 COLLISIONS = "collisions"
+VARIATIONS = "variations.json"
 
 Shares = Callable[[Dataset], tuple[float, float, float]]
 """Gives the fraction of a simulated dataset in each :class:`Part`."""
@@ -45,27 +49,28 @@ class Catalogue:
     mean_stored_weight: Vector
     """Over the stored events, which is larger for a thinned skim."""
     xsec_per_weight: Vector
+    preselected: Vector
+    """The share of ``sum_genweights`` that the user's own skimming has left."""
 
     @classmethod
-    def of(cls, stage: Run[Any], shares: Shares) -> Self:
-        """Return the catalogue of a stage that comes after ``select``."""
-        saved = stage.load("select")
-        totals = [Totals(**saved[dataset.name]) for dataset in stage.datasets]
+    def of(cls, stage: Run[Any], shares: Shares, datasets: Sequence[Dataset]) -> Self:
+        """Return the catalogue of these datasets, for a stage that comes after ``select``."""
+        saved = stage.load(SELECT)
+        totals = [Totals(**saved[dataset.name]) for dataset in datasets]
         read = np.array([each.sum_weights for each in totals])
         generated = [
-            each.sum_weights or own for each, own in zip(stage.datasets, read, strict=True)
+            each.sum_weights * own.share_read if each.sum_weights else own.sum_weights
+            for each, own in zip(datasets, totals, strict=True)
         ]
         return cls(
-            process=np.array(["" if each.is_data else each.process for each in stage.datasets]),
+            process=np.array(["" if each.is_data else each.process for each in datasets]),
             shares=np.array(
-                [
-                    (0, 0, 1) if each.holdout or each.is_data else shares(each)
-                    for each in stage.datasets
-                ]
+                [(0, 0, 1) if each.holdout or each.is_data else shares(each) for each in datasets]
             ),
             mean_weight=read / [each.events for each in totals],
             mean_stored_weight=read / [max(each.entries, 1) for each in totals],
-            xsec_per_weight=np.array([each.xsec or 0 for each in stage.datasets]) / generated,
+            xsec_per_weight=np.array([each.xsec or 0 for each in datasets]) / generated,
+            preselected=read / generated,
         )
 
 
@@ -103,8 +108,25 @@ class Events:
         return np.asarray(self.column("weight") / self.catalogue.mean_weight[self.dataset])
 
     @cached_property
+    def correction(self) -> Vector:
+        """The product of the scale factors, or 0 if the event fails the triggers or flags."""
+        is_corrected = "correction" in self.rows.fields
+        return self.column("correction") if is_corrected else np.ones(len(self.rows))
+
+    @cached_property
+    def passing_weight(self) -> Vector:
+        """The weight in the numerator of an efficiency whose denominator has the generated one."""
+        preselected = self.catalogue.preselected[self.dataset]
+        return np.asarray(self.generated_weight * self.correction * preselected)
+
+    @cached_property
     def xsec(self) -> Vector:
-        """The cross-section that the event stands for when only its own part is summed."""
+        """The corrected cross-section that the event stands for, if only its part is summed."""
+        return np.asarray(self.produced_xsec * self.correction)
+
+    @cached_property
+    def produced_xsec(self) -> Vector:
+        """The same without the correction."""
         share = self.catalogue.shares[self.dataset, self.part]
         return np.asarray(
             self.column("weight") * self.catalogue.xsec_per_weight[self.dataset] / share
@@ -122,44 +144,54 @@ class Events:
         """Return the event of each item of a list field."""
         return np.repeat(np.arange(len(self.rows)), counts(self.rows[path]))
 
-
-def select(stage: Run[Any], simulation: RecordProcessor, collisions: RecordProcessor) -> None:
-    """Write the shards of simulation and of collision data, and save each dataset's totals."""
-    groups = []
-    for folder, processor in ((SIMULATION, simulation), (COLLISIONS, collisions)):
-        is_data = folder == COLLISIONS
-        if members := [pair for pair in enumerate(stage.datasets) if pair[1].is_data == is_data]:
-            sources = [file for _, dataset in members for file in dataset.files]
-            files = inspect_all(stage.pool, sources, processor.parts)
-            for _, dataset in members:
-                for path, _tree in dataset.files:
-                    processor.check(files[path], dataset.process)
-            groups.append((processor, members, files, stage.folder / folder))
-    totals: dict[str, Totals] = {}
-    for group in groups:
-        totals |= write_shards(stage.pool, *group)
-    stage.save(totals)
-
-
-def select_own(
-    stage: Run[Settings], processor: RecordProcessor, datasets: Sequence[Dataset], name: str
-) -> Run[Settings]:
-    """Select some of a study's datasets, and return the stage with them as its only ones."""
-    folder = stage.scratch / name
-    own = replace(stage, datasets=datasets, inputs={**stage.inputs, "select": folder})
-    if not (folder / OUTPUT).exists():
-        folder.mkdir(exist_ok=True)
-        select(replace(own, folder=folder), processor, processor)
-    return own
+    def with_column(self, name: str, values: Vector) -> Self:
+        """Return the events with other values in a field."""
+        return replace(self, rows=ak.with_field(self.rows, values, name))
 
 
 def shard_count(stage: Run[Any], kind: str = SIMULATION) -> int:
-    """Return the number of shards of simulation or of collision data."""
-    return len(shard_paths(stage.inputs["select"] / kind))
+    """Return the number of shards of simulation, of collision data or of a variation."""
+    return len(shard_paths(stage.inputs[SELECT] / kind))
 
 
 def read_shards(stage: Run[Any], shares: Shares, kind: str = SIMULATION) -> Iterator[Events]:
-    """Yield the shards of simulation or of collision data, one at a time."""
-    catalogue = Catalogue.of(stage, shares)
-    for path in shard_paths(stage.inputs["select"] / kind):
-        yield Events(ak.from_parquet(path), catalogue)
+    """Yield the shards of simulation, of collision data or of a variation, one at a time."""
+    datasets = list(stage.datasets)
+    if kind not in {SIMULATION, COLLISIONS}:
+        [read_for] = (each.datasets for each in read_variations(stage) if each.kind == kind)
+        by_name = {each.name: each for each in (*datasets, *stage.varied_datasets)}
+        datasets = [by_name[read_for.get(each.name, each.name)] for each in datasets]
+    catalogue, saved = Catalogue.of(stage, shares, datasets), stage.load(SELECT)
+    for path in shard_paths(stage.inputs[SELECT] / kind):
+        events = Events(ak.from_parquet(path), catalogue)
+        if kind == COLLISIONS:  # A trial's data stand for all of them.
+            share_read = np.array([saved[each.name]["share_read"] for each in datasets])
+            events = events.with_column("weight", 1 / share_read[events.dataset])
+        yield events
+
+
+def read_variations(stage: Run[Any]) -> list[Variation]:
+    """Return the run's variations, for a stage with ``variations`` that comes after ``select``."""
+    listed = json.loads((stage.inputs[SELECT] / VARIATIONS).read_bytes())
+    return [Variation(**each) for each in listed]
+
+
+def all_kinds(stage: Run[Any]) -> list[str]:
+    """Return the simulation, the collision data, and each variation with shards of its own."""
+    return [SIMULATION, COLLISIONS, *(each.kind for each in read_variations(stage) if each.kind)]
+
+
+def varied(stage: Run[Any], kind: str, events: Events) -> Iterator[tuple[Side, Events]]:
+    """Yield what a shard of this kind adds to each variation: its rows, with other weights."""
+    for variation in read_variations(stage):
+        side, weight = (variation.source, variation.side), events.column("weight")
+        if variation.kind == kind:
+            yield side, events
+        elif kind == SIMULATION and variation.kind:
+            kept = np.array([each.name not in variation.datasets for each in stage.datasets])
+            if kept[events.dataset].any():
+                yield side, events.with_column("weight", weight * kept[events.dataset])
+        elif kind == SIMULATION:
+            factor = events.column("factors")[:, variation.place].astype(np.float64)
+            changed = weight * factor if variation.acts_on == "weight" else factor
+            yield side, events.with_column(variation.acts_on, changed)

@@ -1,17 +1,20 @@
 """What the report stage of every search writes."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .page import Page, Table, render
+from .page import Page, Section, Table, render
 from .run_folder import REPORT, RESULTS, SUMMARY
+from .search import SELECT
 from .stages import Run
 from .wording import ABSENT, scientific
 
 
 def write_report(stage: Run[Any], page: Page, results: Mapping[str, Any]) -> None:
     """Write the page, its headline and results.json."""
+    if SELECT in stage.inputs:
+        page, results = _with_losses(stage.load(SELECT), page, results)
     texts = {
         RESULTS: json.dumps(results, indent=1),
         SUMMARY: "\n".join(page.summary),
@@ -23,7 +26,7 @@ def write_report(stage: Run[Any], page: Page, results: Mapping[str, Any]) -> Non
 
 def dataset_results(stage: Run[Any]) -> dict[str, Any]:
     """Return the ``datasets`` of results.json, for a stage that comes after ``select``."""
-    totals = stage.load("select")
+    totals = stage.load(SELECT)
     return {
         each.name: {
             "process": each.process,
@@ -50,3 +53,50 @@ def dataset_table(results: Mapping[str, Any]) -> Table:
     ]
     header = ["Dataset", "Process", "Events", "Stored", "Sum of weights", "Cross-section [pb]"]
     return Table("Datasets, with their cross-sections as listed", header, rows)
+
+
+def variation_table(changes: Mapping[str, Mapping[str, Sequence[float]]], caption: str) -> Table:
+    """Return the relative changes, up and down, of some yields by source."""
+    sources = list(next(iter(changes.values())))
+    rows = [
+        [source, *(" / ".join(f"{side:+.2%}" for side in own[source]) for own in changes.values())]
+        for source in sources
+    ]
+    return Table(caption, ["Variation, up / down", *changes], rows)
+
+
+def _with_losses(
+    totals: Mapping[str, Any], page: Page, results: Mapping[str, Any]
+) -> tuple[Page, Mapping[str, Any]]:
+    """Say before all else what was not read, and list the collision events that were removed."""
+    skipped = [
+        {"dataset": name, "file": path, "reason": reason}
+        for name, each in totals.items()
+        for path, reason in each["skipped_files"].items()
+    ]
+    partial = [name for name, each in totals.items() if each["is_trial"]]
+    notices, tables = [], []
+    if partial:
+        notices.append(
+            f"Trial run: {len(partial)} of {len(totals)} datasets were read only in part. Yields "
+            "are scaled to the whole, but the error bars of any data are those of a full run."
+        )
+    if skipped:
+        notices.append(
+            f"Unreadable files skipped: {len(skipped)}. Their datasets are normalised to the "
+            "events that were read."
+        )
+        rows = [[each["dataset"], each["reason"]] for each in skipped]
+        tables.append(Table("Skipped files", ["Dataset", "File and cause"], rows))
+    if removed := [
+        [name, *(f"{each[key]:,}" for key in ("entries", "rejected", "duplicates"))]
+        for name, each in totals.items()
+        if each["rejected"] or each["duplicates"]
+    ]:
+        header = ["Dataset", "Events", "Failing the mask, triggers or flags", "Duplicates"]
+        tables.append(Table("Collision events removed", header, removed))
+    sections = (
+        [*page.sections, Section("Events left out", tables=tables)] if tables else page.sections
+    )
+    losses = {"trial": bool(partial), "skipped_files": skipped}
+    return Page(page.title, [*notices, *page.summary], sections), {**results, **losses}

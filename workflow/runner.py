@@ -31,7 +31,9 @@ from .run_folder import (
 )
 from .search import DEMO_PRESET, STANDARD_PRESET, load_search
 from .settings import SearchSettings, configured, override, to_toml
+from .sources import source_hash
 from .stages import PUBLIC, StageStore
+from .variations import check_variations, pair_variations
 
 
 @dataclass(frozen=True)
@@ -56,13 +58,20 @@ def run_search(request: Request) -> None:
     settings = override(settings, request.overrides, "The command line")
     stages = search.chosen_stages(request.until, settings.studies)
     refuse_foreign(request.out, [REPORT, RESULTS, SETTINGS, PROVENANCE])
-    datasets = load_datasets(_datasets_file(request, preset, settings))
-    search.check(settings, [each for each in datasets if each.study is None])
+    check_variations(search, settings, ())  # Before any simulation.
+    datasets = pair_variations(load_datasets(_datasets_file(request, preset, settings)))
+    search.check(settings, [each for each in datasets if each.is_nominal])
+    check_variations(search, settings, datasets)
     check_studies(search, stages, datasets)
-    fingerprints = {each.name: [fingerprint(path) for path, _ in each.files] for each in datasets}
+    seen = {path: fingerprint(path) for each in datasets for path, _ in each.files}
+    fingerprints = {each.name: [seen[path] for path, _ in each.files] for each in datasets}
+    for stage in stages:  # Read now, so that an edit during the run is not taken for what ran.
+        source_hash(stage.module)
 
     with exclusive(request.out), ExitStack() as stack:
-        pool = functools.cache(lambda: stack.enter_context(executors.start(request.execution)))
+        pool = functools.cache(
+            lambda: stack.enter_context(executors.start(request.execution, seen))
+        )
         store = StageStore(request.out / "stages", settings, datasets, fingerprints)
         files: dict[str, Path | str] = {
             SETTINGS: to_toml(settings),

@@ -11,10 +11,11 @@ from ..simulation.bes3.recipes import StorageRing
 from ..simulation.recipes import BaseSample, Collider
 from .datasets import Dataset
 from .settings import SearchSettings
+from .sources import ENTRY_POINTS
 
-ENTRY_POINTS = "rarefind.analyses"
 DEMO_PRESET = "demo"
 STANDARD_PRESET = "standard"
+SELECT = "select"
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,21 @@ class Stage:
     """Whether it runs only when ``--study`` names it."""
     own_datasets: bool = False
     """Whether the study needs datasets whose metadata name it."""
+    variations: bool = False
+    """Whether it applies the triggers, scale factors and systematic variations of the config."""
+
+    @property
+    def sees_variations(self) -> bool:
+        """``select`` writes their events for the stages that apply them."""
+        return self.variations or self.name == SELECT
+
+    @property
+    def all_settings(self) -> tuple[str, ...]:
+        """Those that it names, and for a stage that reads event files those that govern that."""
+        reading = ("files", "trial", "skip_bad_files")
+        if self.name == SELECT:
+            return (*self.settings, *reading, "events", "variations")
+        return (*self.settings, *reading) if self.own_datasets else self.settings
 
 
 class Simulation(NamedTuple):

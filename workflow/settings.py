@@ -5,16 +5,27 @@ import textwrap
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from ..models.specs import Device
 from ..processors.cuts import Section
 from ..processors.errors import InputError
+from ..processors.event_settings import EventSettings, Variations
+from ..processors.layout import Layout
+from .spelling import respell
 from .validation import read_user_file, validate
 
 Schema = TypeVar("Schema", bound=BaseModel)
+_TOML_MEGABYTES = 1
+
+
+class Trial(Section):
+    """A trial run, as --max-chunks asks for: it reads this much of each dataset."""
+
+    chunks: int = Field(gt=0)
+    chunk_size: int = Field(gt=0)
 
 
 class SearchSettings(Section):
@@ -28,6 +39,19 @@ class SearchSettings(Section):
     """Show collision data in the signal region, and the observed limit."""
     studies: tuple[str, ...] = ()
     """Further stages to run, by name. The search's page in the manual lists them."""
+    skip_bad_files: bool = False
+    """Go on without simulated files that cannot be read, and list them in the report."""
+    trial: Trial | None = None
+    """Set by --max-chunks."""
+    files: Layout = Layout()
+    events: EventSettings = EventSettings()
+    variations: Variations = Variations()
+
+    @model_validator(mode="after")
+    def _unblind_all_data(self) -> Self:
+        if self.unblind and self.trial:
+            raise ValueError("A trial run with --max-chunks cannot be unblinded.")
+        return self
 
 
 def read_toml(path: Path | None) -> dict[str, Any]:
@@ -35,19 +59,25 @@ def read_toml(path: Path | None) -> dict[str, Any]:
     if path is None:
         return {}
     try:
-        return tomllib.loads(read_user_file(path).decode("utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InputError(f"{path}: this is not valid TOML in UTF-8: {error}.") from None
+        return tomllib.loads(read_user_file(path, _TOML_MEGABYTES).decode("utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(
+            f"{path}: this is not valid TOML in UTF-8: {error}. TOML has true and false in lower "
+            "case, decimal points, text in straight quotes, and # before a comment or a title."
+        ) from None
 
 
 def configured(defaults: Schema, config: Path | None) -> Schema:
     """Return the defaults with the changes of a config file."""
-    return override(defaults, read_toml(config), str(config))
+    return override(defaults, read_toml(config), str(config), config.parent if config else None)
 
 
-def override(defaults: Schema, changes: Mapping[str, Any], where: str) -> Schema:
+def override(
+    defaults: Schema, changes: Mapping[str, Any], where: str, folder: Path | None = None
+) -> Schema:
     """Return the defaults with nested changes applied and checked."""
-    return validate(type(defaults), _merge(defaults, changes), where)
+    changes = respell(type(defaults), dict(changes), where)
+    return validate(type(defaults), _merge(defaults, changes), where, folder)
 
 
 def to_toml(settings: BaseModel) -> str:
@@ -72,7 +102,8 @@ def _lines(settings: BaseModel, prefix: str) -> Iterator[str]:
     for key, field in type(settings).model_fields.items():
         if key not in sections:
             yield from _comment(field.description)
-            yield f"{key} = {_value(getattr(settings, key))}"
+            value = getattr(settings, key)
+            yield f"# {key} is not set." if value is None else f"{key} = {_value(value)}"
     for key, section in sections.items():
         yield ""
         yield from _comment(section.__doc__)
@@ -86,7 +117,9 @@ def _value(value: object) -> str:
     if isinstance(value, BaseModel):
         pairs = (f"{key} = {_value(each)}" for key, each in value if each is not None)
         return f"{{{', '.join(pairs)}}}"
-    return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{_value(key)} = {_value(each)}' for key, each in value.items())}}}"
+    return json.dumps(str(value) if isinstance(value, Path) else value, ensure_ascii=False)
 
 
 def _comment(text: str | None) -> list[str]:

@@ -1,15 +1,12 @@
-"""Regroups a processor's rows into shards by event identity.
-
-Later stages stream these shards. Their content and order depend on the events alone, and not on
-the executor, the chunk size or the order of the files.
-"""
+"""Processes datasets chunk by chunk into the shards that later stages stream."""
 
 import hashlib
 import math
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import awkward as ak
 import numpy as np
@@ -17,115 +14,154 @@ import numpy as np
 from ..processors.base import RecordProcessor
 from ..processors.errors import InputError
 from ..processors.files import Chunk, EventFile
-from ..processors.identity import Purpose, draw_group
-from ..processors.tasks import atomically
 from .datasets import Dataset
 from .executors import Pool
-from .processing import process
-from .progress import track
-
-EVENTS_PER_SHARD = 100_000
-
-
-@dataclass(frozen=True)
-class Totals:
-    """A dataset's events and sum of weights before any cut, and the entries in its files."""
-
-    events: int
-    sum_weights: float
-    entries: int
+from .processing import inspect_all, process
+from .regroup import regroup, write_rows
+from .settings import Trial
+from .totals import Totals, add_up
 
 
-def write_shards(
-    pool: Pool,
-    processor: RecordProcessor,
-    datasets: Sequence[tuple[int, Dataset]],
-    files: dict[str, EventFile],
-    folder: Path,
-) -> dict[str, Totals]:
-    """Process the numbered datasets into shards, whose rows gain the field ``dataset``.
+class Member(NamedTuple):
+    """A dataset, the number that its rows get, and its processor."""
 
-    The processor's rows need an ``identity`` and a ``weight``. Finished chunks are not redone.
+    number: int
+    dataset: Dataset
+    processor: RecordProcessor
+
+
+@dataclass
+class ShardWriter:
+    """Writes one folder of shards, of simulation or else of collision data.
+
+    The processors' rows need an ``identity`` and a ``weight``. Finished chunks are not redone.
     """
-    number_of = {path: number for number, dataset in datasets for path, _ in dataset.files}
-    chunks = [
-        chunk for path in number_of for chunk in files[path].chunks(pool.execution.chunk_size)
-    ]
-    pending = [chunk for chunk in chunks if not _chunk_path(folder, chunk).exists()]
-    for chunk, rows in process(pool, processor, pending):
-        if not np.isfinite(ak.to_numpy(rows["weight"])).all():
-            raise InputError(f"{chunk.file.path}: an event's weight is NaN or infinite.")
-        number = np.full(len(rows), number_of[chunk.file.path], np.int32)
-        _write(ak.with_field(rows, number, "dataset"), _chunk_path(folder, chunk))
 
-    totals = {dataset.name: _totals(dataset, files, chunks, folder) for _, dataset in datasets}
-    shards = math.ceil(sum(each.entries for each in totals.values()) / EVENTS_PER_SHARD)
-    _regroup([_chunk_path(folder, chunk) for chunk in chunks], shards, folder)
-    shutil.rmtree(folder / "chunks", ignore_errors=True)
-    return totals
+    pool: Pool
+    members: Sequence[Member]
+    folder: Path
+    trial: Trial | None = None
+    skip_bad_files: bool = False
+    skipped: dict[str, str] = field(default_factory=dict)
+    files: dict[str, EventFile] = field(default_factory=dict)
 
-
-def shard_paths(folder: Path) -> list[Path]:
-    """Return the shards in a folder, in order."""
-    return sorted(folder.glob("shard-*.parquet"))
-
-
-def _chunk_path(folder: Path, chunk: Chunk) -> Path:
-    name = hashlib.sha256(chunk.file.path.encode()).hexdigest()[:16]
-    return folder / "chunks" / f"{name}-{chunk.start}-{chunk.stop}.parquet"
-
-
-def _write(rows: ak.Array, path: Path) -> None:
-    with atomically(path) as temporary:
-        ak.to_parquet(rows, temporary, extensionarray=False, compression="lz4")
-
-
-def _totals(
-    dataset: Dataset, files: dict[str, EventFile], chunks: list[Chunk], folder: Path
-) -> Totals:
-    own = {path: files[path] for path, _ in dataset.files}
-    weights = [file.header.sum_weights for file in own.values() if file.header]
-    for chunk in chunks:
-        if chunk.file.path in own and chunk.file.header is None:
-            stored = ak.from_parquet(_chunk_path(folder, chunk), columns="weight")
-            weights.append(math.fsum(ak.to_numpy(stored["weight"])))
-    totals = Totals(
-        events=sum(file.header.events if file.header else file.entries for file in own.values()),
-        sum_weights=math.fsum(weights),
-        entries=sum(file.entries for file in own.values()),
-    )
-    if totals.sum_weights <= 0:
-        raise InputError(
-            f"Dataset {dataset.name!r} has {totals.events} events with a sum of weights of "
-            f"{totals.sum_weights:g}, so it cannot be normalised."
-        )
-    return totals
-
-
-def _regroup(chunk_paths: list[Path], shards: int, folder: Path) -> None:
-    pieces = folder / "chunks" / "pieces"
-    shutil.rmtree(pieces, ignore_errors=True)
-    with track("sorting events", 2 * shards) as advance:
-        for batch, rows in enumerate(_batched(map(ak.from_parquet, chunk_paths))):
-            shard_of = draw_group(ak.to_numpy(rows["identity"]), shards, Purpose.SHARD)
-            for shard in range(shards):
-                _write(rows[shard_of == shard], pieces / str(shard) / f"{batch:06d}.parquet")
-            advance(len(rows) / EVENTS_PER_SHARD)
-        for shard in range(shards):
-            rows = ak.concatenate(
-                [ak.from_parquet(p) for p in sorted((pieces / str(shard)).iterdir())]
+    def open_files(self) -> None:
+        """Check every file, so that a mistake shows before the long work starts."""
+        for processor, members in self._by_processor():
+            sources = [file for each in members for file in each.dataset.files]
+            self.files |= inspect_all(
+                self.pool, sources, processor.parts, processor.layout, lost=self._lose
             )
-            order = np.lexsort([ak.to_numpy(rows[key]) for key in ("dataset", "identity")])
-            _write(rows[order], folder / f"shard-{shard:05d}.parquet")
-            advance(1)
+        for member in self.members:
+            for file in self._opened(member.dataset):
+                member.processor.check(file, member.dataset.process)
+
+    def write(self) -> dict[str, Totals]:
+        """Write the shards of the opened files, and return each dataset's totals."""
+        planned = {each.number: self._plan(each.dataset) for each in self.members}
+        for processor, members in self._by_processor():
+            self._process(processor, {each.number: planned[each.number] for each in members})
+        # A damaged file is left out whole, so that the chunk size changes no result.
+        read = {
+            number: [chunk for chunk in chunks if chunk.file.path not in self.skipped]
+            for number, chunks in planned.items()
+        }
+        totals = {
+            each.number: self._totals(each.dataset, read[each.number]) for each in self.members
+        }
+        paths = [self._path(chunk) for chunks in read.values() for chunk in chunks]
+        events = sum(each.entries - each.rejected for each in totals.values())
+        if self._is_data and not events:
+            raise InputError(
+                "No event of the collision data passes events.luminosity_mask, events.triggers "
+                "and events.flags."
+            )
+        duplicates = regroup(paths, events, self.folder, unique=self._is_data)
+        return {
+            each.dataset.name: replace(totals[each.number], duplicates=duplicates[each.number])
+            for each in self.members
+        }
+
+    def remove_chunks(self) -> None:
+        """Free the space of what only an interrupted run would need."""
+        shutil.rmtree(self.folder / "chunks", ignore_errors=True)
+
+    @property
+    def _is_data(self) -> bool:
+        return self.members[0].dataset.is_data
+
+    def _by_processor(self) -> list[tuple[RecordProcessor, list[Member]]]:
+        processors = {id(each.processor): each.processor for each in self.members}
+        return [
+            (processor, [each for each in self.members if each.processor is processor])
+            for processor in processors.values()
+        ]
+
+    def _lose(self, path: str, error: InputError) -> None:
+        if self._is_data:
+            raise InputError(
+                f"{error} Collision data are never skipped, since that changes the luminosity."
+            )
+        if not self.skip_bad_files:
+            raise InputError(f"{error} --skip-bad-files goes on without such files.")
+        self.skipped[path] = str(error)
+
+    def _opened(self, dataset: Dataset) -> list[EventFile]:
+        return [self.files[path] for path, _ in dataset.files if path in self.files]
+
+    def _plan(self, dataset: Dataset) -> list[Chunk]:
+        """Return all chunks, or for a trial some from all over the dataset."""
+        size = self.trial.chunk_size if self.trial else self.pool.execution.chunk_size
+        chunks = [chunk for file in self._opened(dataset) for chunk in file.chunks(size)]
+        filled = [chunk for chunk in chunks if chunk.stop > chunk.start]
+        if self.trial is None or len(filled) <= self.trial.chunks:
+            return chunks
+        return [
+            filled[each * len(filled) // self.trial.chunks] for each in range(self.trial.chunks)
+        ]
+
+    def _process(self, processor: RecordProcessor, planned: dict[int, list[Chunk]]) -> None:
+        number_of = {chunk.file.path: number for number in planned for chunk in planned[number]}
+        pending = [
+            chunk
+            for chunks in planned.values()
+            for chunk in chunks
+            if chunk.file.path not in self.skipped and not self._path(chunk).exists()
+        ]
+        results = process(
+            self.pool, processor, pending, lost=lambda chunk, why: self._lose(chunk.file.path, why)
+        )
+        for chunk, rows in results:
+            number = np.full(len(rows), number_of[chunk.file.path], np.int32)
+            numbered = ak.with_field(rows, number, "dataset")
+            if self._is_data:
+                numbered = _collisions(numbered)
+            elif not np.isfinite(ak.to_numpy(rows["weight"])).all():
+                raise InputError(f"{chunk.file.path}: an event's weight is NaN or infinite.")
+            write_rows(numbered, self._path(chunk))
+
+    def _path(self, chunk: Chunk) -> Path:
+        name = hashlib.sha256(chunk.file.path.encode()).hexdigest()[:16]
+        return self.folder / "chunks" / f"{name}-{chunk.start}-{chunk.stop}.parquet"
+
+    def _totals(self, dataset: Dataset, chunks: list[Chunk]) -> Totals:
+        stored = [
+            math.fsum(ak.to_numpy(ak.from_parquet(self._path(chunk), columns="weight")["weight"]))
+            for chunk in chunks
+        ]
+        sizes = [chunk.stop - chunk.start for chunk in chunks]
+        skipped = {path: self.skipped[path] for path, _ in dataset.files if path in self.skipped}
+        weights = list(zip(chunks, sizes if self._is_data else stored, strict=True))
+        files = self._opened(dataset)
+        return replace(
+            add_up(dataset, files, weights, skipped),
+            rejected=sum(sizes) - round(sum(stored)) if self._is_data else 0,
+            is_trial=sum(sizes) < sum(each.entries for each in files if each.path not in skipped),
+        )
 
 
-def _batched(chunks: Iterable[ak.Array]) -> Iterator[ak.Array]:
-    held: list[ak.Array] = []
-    for rows in filter(len, chunks):
-        held.append(rows)
-        if sum(map(len, held)) >= 2 * EVENTS_PER_SHARD:
-            yield ak.concatenate(held)
-            held = []
-    if held:
-        yield ak.concatenate(held)
+def _collisions(rows: ak.Array) -> ak.Array:
+    """Keep the accepted events, each with a weight of one."""
+    if "correction" in rows.fields:
+        rows = rows[rows["correction"] > 0]
+    return ak.with_field(rows, np.ones(len(rows)), "weight")

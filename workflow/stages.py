@@ -3,21 +3,27 @@
 import dataclasses
 import hashlib
 import importlib
+import io
 import json
 import shutil
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+from pydantic import BaseModel
 from pydantic_core import to_json
 
+from ..processors.jagged import Vector
+from ..processors.paths import fingerprint
+from ..processors.tasks import remove_leftovers, write_atomically
 from .datasets import Dataset
 from .executors import Pool
 from .progress import console
-from .search import Stage
+from .search import SELECT, Stage
 from .settings import SearchSettings
 from .sources import source_hash
 
@@ -35,11 +41,13 @@ class Run(Generic[Settings]):
     datasets: Sequence[Dataset]
     pool: Pool
     folder: Path
-    """For the stage's output. It keeps what an interrupted attempt wrote."""
+    """For the stage's output. It keeps what an interrupted attempt wrote, except ``public``."""
     inputs: Mapping[str, Path]
     """The folders of the stages that this one comes after, less the studies not asked for."""
     study_datasets: Sequence[Dataset] = ()
     """The datasets that are for this stage alone."""
+    varied_datasets: Sequence[Dataset] = ()
+    """The ``variation`` datasets, for a stage that sees variations."""
 
     @property
     def public(self) -> Path:
@@ -55,7 +63,12 @@ class Run(Generic[Settings]):
 
     def save(self, content: object) -> None:
         """Store the stage's figures as JSON, for later stages."""
-        (self.folder / OUTPUT).write_bytes(to_json(content, inf_nan_mode="null"))
+        write_atomically(self.folder / OUTPUT, to_json(content, inf_nan_mode="null"))
+
+    def save_array(self, name: str, array: Vector) -> None:
+        """Store a ``.npy`` file. Given a path, NumPy would not say that the disk is full."""
+        np.save(content := io.BytesIO(), array)
+        write_atomically(self.folder / name, content.getvalue())
 
     def load(self, stage: str) -> Any:
         """Return what an earlier stage saved."""
@@ -71,20 +84,14 @@ class StageStore:
     datasets: Sequence[Dataset]
     fingerprints: Mapping[str, Sequence[str]]
     finished: dict[str, Path] = dataclasses.field(default_factory=dict)
+    _without_variations: str = ""
+    """The key of ``select`` for the stages that do not see variations, which a new one spares."""
 
     def ensure(self, stage: Stage, pool: Callable[[], Pool]) -> None:
         """Run the stage if it must; the pool is started only then."""
-        settings = {name: getattr(self.settings, name) for name in stage.settings}
-        datasets = [
-            each if stage.cross_sections else dataclasses.replace(each, xsec=None)
-            for each in self.datasets
-            if each.study in {None, stage.name}
-        ]
-        files = [self.fingerprints[each.name] for each in datasets]
-        inputs = {name: self.finished[name] for name in stage.after if name in self.finished}
-        earlier = [path.name for path in inputs.values()]
-        key = to_json([settings, datasets, files, earlier, source_hash(stage.module)])
-        output = self.folder / f"{stage.name}-{hashlib.sha256(key).hexdigest()[:16]}"
+        output = self.folder / f"{stage.name}-{self._key(stage, varied=stage.sees_variations)}"
+        if stage.name == SELECT:
+            self._without_variations = self._key(stage, varied=False)
         if output.exists():
             console.print(f"{stage.name}: unchanged")
         else:
@@ -92,12 +99,53 @@ class StageStore:
             started = time.monotonic()
             partial = output.with_suffix(".partial")
             partial.mkdir(parents=True, exist_ok=True)
-            common, own = (
-                [each for each in datasets if each.study == study] for study in (None, stage.name)
-            )
-            run = Run(SimpleNamespace(**settings), common, pool(), partial, inputs, own)
+            shutil.rmtree(partial / PUBLIC, ignore_errors=True)
+            remove_leftovers(partial)
+            run = self._run(stage, pool(), partial)
             importlib.import_module(stage.module).run(run)
-            shutil.rmtree(run.scratch)
             partial.rename(output)
+            shutil.rmtree(output / _SCRATCH, ignore_errors=True)
             console.print(f"{stage.name}: done in {time.monotonic() - started:.0f} s")
         self.finished[stage.name] = output
+
+    def _datasets(self, stage: Stage, *, varied: bool) -> list[Dataset]:
+        return [
+            each if stage.cross_sections else dataclasses.replace(each, xsec=None)
+            for each in self.datasets
+            if each.study in {None, stage.name} and (varied or not each.is_variation)
+        ]
+
+    def _key(self, stage: Stage, *, varied: bool) -> str:
+        names = [name for name in stage.all_settings if varied or name != "variations"]
+        settings = {name: getattr(self.settings, name) for name in names}
+        datasets = self._datasets(stage, varied=varied)
+        files = [self.fingerprints[each.name] for each in datasets]
+        named = [fingerprint(str(path)) for path in _named_files(tuple(settings.values()))]
+        earlier = [
+            self._without_variations if name == SELECT and not varied else self.finished[name].name
+            for name in stage.after
+            if name in self.finished
+        ]
+        key = to_json([settings, datasets, files, named, earlier, source_hash(stage.module)])
+        return hashlib.sha256(key).hexdigest()[:16]
+
+    def _run(self, stage: Stage, pool: Pool, folder: Path) -> Run[Any]:
+        datasets = self._datasets(stage, varied=stage.sees_variations)
+        return Run(
+            SimpleNamespace(**{name: getattr(self.settings, name) for name in stage.all_settings}),
+            [each for each in datasets if each.is_nominal],
+            pool,
+            folder,
+            {name: self.finished[name] for name in stage.after if name in self.finished},
+            [each for each in datasets if each.study is not None],
+            [each for each in datasets if each.is_variation],
+        )
+
+
+def _named_files(value: object) -> Iterator[Path]:
+    """Yield the files that some settings name."""
+    if isinstance(value, Path):
+        yield value
+    elif isinstance(value, tuple | BaseModel):
+        for each in value:
+            yield from _named_files(each)

@@ -45,7 +45,9 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path}: this is not valid JSON: {error}.{hint}") from None
 
 
-def validate(schema: type[Schema], content: object, where: str, folder: Path | None = None) -> Schema:
+def validate(
+    schema: type[Schema], content: object, where: str, folder: Path | None = None
+) -> Schema:
     """Return the validated content, whose paths start at ``folder``, or name each wrong key."""
     try:
         return schema.model_validate(respell(schema, content, where), context=folder)

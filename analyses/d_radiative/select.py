@@ -2,8 +2,8 @@
 
 from ...processors.bes3.double_tag import DoubleTag
 from ...processors.files import inspect
-from ...workflow.events import select
 from ...workflow.graphs import refuse_unreadable
+from ...workflow.selection import select
 from ...workflow.stages import Run
 from .settings import Settings
 

@@ -20,6 +20,7 @@ from .settings import Settings
 _MODES = len(TAG_MODES)
 _SHAPE_TAGS = 50_000
 """Enough true tags for a mode's shape."""
+_ROUNDING = 1.001
 
 
 def run(stage: Run[Settings]) -> None:
@@ -148,4 +149,10 @@ def _require_every_event(stage: Run[Settings]) -> None:
             raise InputError(
                 f"Dataset {dataset.name!r} keeps {stored} of its {events} events. Its process "
                 "gives an efficiency, which needs them all."
+            )
+        read = totals[dataset.name]["sum_weights"] / totals[dataset.name]["share_read"]
+        if counted and (dataset.sum_weights or 0) > _ROUNDING * read:
+            raise InputError(
+                f"Dataset {dataset.name!r} holds only a part of its sum_genweights. Its process "
+                "gives an efficiency, which needs all events."
             )

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ...workflow.comparison import compare, panel_pair
 from ...workflow.figures import new_figure
 from . import labels
 
@@ -37,26 +38,32 @@ def tag_fits(fits: Sequence[Content], region: tuple[float, float], data: str) ->
 def overlays(panels: Sequence[tuple[Content, str]]) -> Figure:
     """Draw both channels' data over the stacked simulation, the first with a scaled signal."""
     figure = new_figure(15, 6)
-    for axes, (spectra, data), label in zip(figure.subplots(1, 2), panels, _AXES, strict=True):
-        edges = spectra["data"]["edges"]
+    places = figure.add_gridspec(1, 2)
+    for index, ((spectra, data), label) in enumerate(zip(panels, _AXES, strict=True)):
+        axes, below = panel_pair(figure, places[index], has_data=True)
+        edges = np.array(spectra["data"]["edges"])
         shown = [name for name in reversed(labels.ORIGINS) if any(spectra[name]["events"])]
         if shown:
             mplhep.histplot(
                 [np.array(spectra[name]["events"]) for name in shown],
-                np.array(edges),
+                edges,
                 stack=True,
                 histtype="fill",
                 color=[f"C{list(labels.ORIGINS).index(name)}" for name in shown],
                 label=[labels.ORIGINS[name][1] for name in shown],
                 ax=axes,
             )
-        _points(axes, spectra["data"], data)
+        simulated = np.sum([spectra[name]["events"] for name in labels.ORIGINS], axis=0)
+        events, variance = (spectra["data"][key] for key in ("events", "variance"))
+        centres = (edges[1:] + edges[:-1]) / 2
+        compare((axes, below), centres, events, simulated, variance=variance, label=data)
         if label == _AXES[0] and (height := max(spectra["signal"]["events"])) > 0:
             scaled = np.multiply(
                 spectra["signal"]["events"], max(spectra["data"]["events"]) / height
             )
             axes.stairs(scaled, edges, color="red", linewidth=2, label="Signal, scaled")
-        _finish(axes, spectra["data"], label)
+        _finish(axes, spectra["data"], "")
+        below.set_xlabel(label)
         axes.legend(ncols=2, loc="upper left")
     return figure
 

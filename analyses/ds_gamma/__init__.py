@@ -16,6 +16,7 @@ _SELECTING = (*_LABELS, "jets", "photon", "inputs")
 _TRAININGS = ("seed", "training", "transformer")
 _MODELS = ("select", "train", "train-transformer")
 _COUNTING = (*_LABELS, "photon", "limit", "unblind", "seed")
+_YIELDS = {"cross_sections": True, "variations": True}
 
 
 def _stage(name: str, after: tuple[str, ...], settings: tuple[str, ...], **flags: bool) -> Stage:
@@ -36,9 +37,9 @@ _STAGES = (
     _stage("train", ("select",), (*_LEARNING, "training")),
     _stage("train-transformer", ("select",), (*_LEARNING, "training", "transformer")),
     _stage("evaluate", _MODELS, (*_LABELS, "histograms")),
-    _stage("score", _MODELS, _LABELS),
-    _stage("limit", ("select", "score"), _COUNTING, cross_sections=True),
-    _stage("fit", ("select", "score"), (*_COUNTING, "fit"), cross_sections=True),
+    _stage("score", _MODELS, _LABELS, variations=True),
+    _stage("limit", ("select", "score"), _COUNTING, **_YIELDS),
+    _stage("fit", ("select", "score"), (*_COUNTING, "fit"), **_YIELDS),
     *_STUDIES,
     _stage(
         "report",

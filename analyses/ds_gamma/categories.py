@@ -17,7 +17,7 @@ from ...stats.jackknife import Sums, Vector, ratio
 from ...stats.roc import MIN_EFFECTIVE_EVENTS
 from .counting import cut_at
 from .settings import Settings
-from .tallies import DATA, FIRST_COUNTED, TAGGED_PT, mass_edges
+from .tallies import DATA, FIRST_COUNTED, TAGGED_PT, in_window, mass_edges
 from .yields import Yields
 
 _SMOOTHING_DEGREE = 7
@@ -167,10 +167,9 @@ class Regions:
         first = 1 + int(np.searchsorted(mass_edges(self.yields.settings), self.edges[0]))
         return by_mass[..., first : first + len(self.edges) - 1]
 
-    def _scaled(self, shapes: Vector, in_window: Vector) -> Vector:
-        limit = self.yields.limit
-        inside = np.abs((self.edges[1:] + self.edges[:-1]) / 2 - limit.mass) < limit.half_window
-        return np.asarray(shapes * ratio(in_window, shapes[..., inside].sum(axis=-1))[..., None])
+    def _scaled(self, shapes: Vector, sizes: Vector) -> Vector:
+        inside = in_window((self.edges[1:] + self.edges[:-1]) / 2, self.yields.settings)
+        return np.asarray(shapes * ratio(sizes, shapes[..., inside].sum(axis=-1))[..., None])
 
 
 def _log_trend(jets: Vector, tagged: Vector) -> Vector:

@@ -9,6 +9,7 @@ from ...stats.errors import StatsError
 from ...stats.jackknife import Sums, jackknife, total
 from ...stats.limits import upper_limit
 from ...stats.toys import Toys
+from ...stats.variations import relative_changes
 from ...workflow.events import COLLISIONS, shard_count
 from ...workflow.stages import Run
 from .categories import Regions, region_cuts
@@ -58,7 +59,9 @@ class _Analysis:
         self._stage, self._tallies, self._settings = stage, tallies, stage.settings
         self.tuning = Yields(total(tallies.tuning), stage.settings)
         has_data = shard_count(stage, COLLISIONS) > 0
-        self._measurement = Measurement(stage.settings, tallies.test, has_data=has_data)
+        self._measurement = Measurement(
+            stage.settings, tallies.test, tallies.varied, has_data=has_data
+        )
         self._toys = Toys(stage.settings.limit.toys, stage.settings.seed, stage.pool.executor)
 
     def counting(self) -> dict[str, Any]:
@@ -92,6 +95,9 @@ class _Analysis:
             "goodness_of_fit": goodness,
             **_errors(fit),
             "describes_simulation": fit.describes_simulation,
+            "variations": relative_changes(
+                {side: each.signal[1:] for side, each in fit.varied.items()}
+            ),
             "fakes": fit.fakes(),
             "closure": fit.closure(),
             "by_degree": [_errors(MassFit(regions, degree)) for degree in DEGREES],
@@ -115,7 +121,7 @@ class _Analysis:
         self._measurement.check(self._stage.datasets)
         yields = self._measurement.yields
         regions = Regions(yields, self._tallies.spectra, region_cuts(self.tuning, yields))
-        return adequate_fit(regions)
+        return replace(adequate_fit(regions), varied=self._tallies.varied.regions(regions.cuts))
 
 
 def _errors(fit: MassFit) -> dict[str, float]:

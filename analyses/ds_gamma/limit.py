@@ -5,6 +5,7 @@ from ...stats.jackknife import total
 from ...stats.toys import Toys
 from ...workflow.events import COLLISIONS, shard_count
 from ...workflow.stages import Run
+from ...workflow.varied_histograms import write_varied
 from .checks import check_weighting
 from .counting import choose_cut, paper_like_cut
 from .final_limit import publish_limit
@@ -12,15 +13,16 @@ from .measurement import Measurement
 from .settings import Settings
 from .sums import add_tallies
 from .taggers import REFERENCE
+from .tallies import mass_edges
 from .yields import Yields
 
 
 def run(stage: Run[Settings]) -> None:
     """Save the yields and limits, or the reason why there is no limit."""
     has_data = shard_count(stage, COLLISIONS) > 0
-    by_group, test, spectra = add_tallies(stage, REFERENCE, sidebands=has_data)
+    by_group, test, spectra, varied = add_tallies(stage, REFERENCE, sidebands=has_data)
     tuning = Yields(total(by_group), stage.settings)
-    measurement = Measurement(stage.settings, test, has_data=has_data)
+    measurement = Measurement(stage.settings, test, varied, has_data=has_data)
     toys = Toys(stage.settings.limit.toys, stage.settings.seed, stage.pool.executor)
     cut = loose = paper_like_cut(tuning)
     try:
@@ -35,6 +37,7 @@ def run(stage: Run[Settings]) -> None:
             "mass": measurement.mass_spectra(spectra, cut),
             **publish_limit(stage, stage.public, toys, measurement.workspace(cut), with_data),
         }
+        write_varied(stage.public, mass_edges(stage.settings), varied.spectra(cut))
     except StatsError as error:
         outcome = {"unavailable": str(error)}
     stage.save({**outcome, "cutflow": measurement.cutflow(cut)})

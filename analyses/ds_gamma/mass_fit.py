@@ -1,6 +1,7 @@
 """The limit from the jet-photon mass in score categories, and its tests with other backgrounds."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +13,7 @@ from ...stats.jackknife import Vector
 from ...stats.likelihood import Likelihood
 from ...stats.profile import Profile
 from ...stats.transfer import TransferModel
+from ...stats.variations import Side, paired
 from .categories import Regions
 from .counting import POI, UNIT
 
@@ -36,6 +38,8 @@ class MassFit:
 
     regions: Regions
     degree: int
+    varied: Mapping[Side, Regions] = field(default_factory=dict)
+    """The same regions under the systematic variations. The continuum needs none: it is free."""
 
     @cached_property
     def model(self) -> TransferModel:
@@ -43,7 +47,11 @@ class MassFit:
         regions = self.regions
         uncertainties = regions.yields.limit.signal_uncertainty, regions.peaking_errors
         plain = TransferModel(regions.signal * UNIT, regions.peaking, self.degree, *uncertainties)
-        return plain.with_spurious_signal(list(self._varied.values()))
+        return replace(
+            plain.with_spurious_signal(list(self._backgrounds.values())),
+            signal_shifts=paired({side: each.signal * UNIT for side, each in self.varied.items()}),
+            peaking_shifts=paired({side: each.peaking for side, each in self.varied.items()}),
+        )
 
     @cached_property
     def background(self) -> Vector:
@@ -77,7 +85,7 @@ class MassFit:
 
     def fakes(self) -> dict[str, float]:
         """Return the signal that the whole fit finds in each variation, over its error."""
-        estimates = {name: self.model.estimate(data) for name, data in self._varied.items()}
+        estimates = {name: self.model.estimate(data) for name, data in self._backgrounds.items()}
         return {name: each.value / self.error for name, each in estimates.items()}
 
     def closure(self) -> dict[str, float]:
@@ -94,7 +102,7 @@ class MassFit:
         return found
 
     @cached_property
-    def _varied(self) -> dict[str, Vector]:
+    def _backgrounds(self) -> dict[str, Vector]:
         return {
             name: self.regions.continuum(**varied) + self.regions.peaking
             for name, varied in VARIATIONS.items()

@@ -1,6 +1,7 @@
 """The efficiencies and backgrounds of the test events, with their statistical errors."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from ...stats.toys import Toys
 from ...workflow.datasets import Dataset
 from .counting import UNIT, expected_limit, sensitivity, workspace
 from .settings import Settings
-from .tallies import CUTS, DATA, DIJETS, STEPS, Sums, mass_edges
+from .tallies import CUTS, DATA, DIJETS, STEPS, Sums, in_window, mass_edges
+from .varied import Varied
 from .yields import Yields
 
 SIDEBANDS = "sidebands/"
@@ -25,7 +27,10 @@ MIN_FAKES = 10
 class Measurement:
     """Everything that is read from the test events. Figures are pairs of value and error."""
 
-    def __init__(self, settings: Settings, by_group: Sums, *, has_data: bool) -> None:
+    def __init__(
+        self, settings: Settings, by_group: Sums, varied: Varied | None = None, *, has_data: bool
+    ) -> None:
+        self._varied = varied
         self.settings = settings
         self.has_data = has_data
         self.is_unblinded = has_data and settings.unblind
@@ -59,7 +64,8 @@ class Measurement:
         yields, limit = self.yields, self.settings.limit
         signal, background = float(yields.signal[cut]), self.at(cut, Yields.background)
         without_qg = self.at(cut, lambda each: each.background(quark_gluon=False))
-        expected = expected_limit(limit, toys, signal, background[0])
+        limit_for = partial(expected_limit, limit, toys, signal, changes=self.changes(cut))
+        expected = limit_for(background[0])
         best, spread = self.at(cut, sensitivity)
         return {
             "cut": float(CUTS[cut]),
@@ -78,18 +84,21 @@ class Measurement:
             "effective_fakes": yields.effective_fakes,
             "effective_tags": float(yields.effective_tags[cut]),
             "expected": [expected, expected * spread / best],
-            "expected_without_qg": expected_limit(limit, toys, signal, without_qg[0]),
-            "expected_with_simulation_error": expected_limit(
-                limit, toys, signal, background[0], background_error=background[1]
+            "expected_without_qg": limit_for(without_qg[0]),
+            "expected_with_simulation_error": limit_for(
+                background[0], background_error=background[1]
             ),
+            "variations": self.changes(cut),
         }
+
+    def changes(self, cut: int) -> dict[str, Any]:
+        """Return what each systematic variation does to the yields."""
+        return self._varied.changes(cut) if self._varied else {}
 
     def workspace(self, cut: int) -> dict[str, Any]:
         """Return the workspace of the expected limit, which knows no data."""
-        yields = self.yields
-        return workspace(
-            self.settings.limit, float(yields.signal[cut]), float(yields.background()[cut])
-        )
+        events = float(self.yields.signal[cut]), float(self.yields.background()[cut])
+        return workspace(self.settings.limit, *events, changes=self.changes(cut))
 
     def sidebands(self, cut: int) -> dict[str, Any]:
         """Return the data in the sidebands, and the predicted background with its error."""
@@ -121,13 +130,14 @@ class Measurement:
             background_error=error * predicted,
             observed=float(yields.sums["counted_gkc"][DATA, cut]),
             sidebands=Sidebands(float(outside.signal[cut]) * UNIT, predicted, observed),
+            changes=self.changes(cut),
         )
 
     def mass_spectra(self, spectra: Sums, cut: int) -> dict[str, Any]:
         """Return the tagged events' jet-photon mass; blinded bins of the data are ``None``."""
         signal, backgrounds = self.yields.spectra(spectra, cut)
-        edges, limit = mass_edges(self.settings), self.settings.limit
-        inside = np.abs((edges[1:] + edges[:-1]) / 2 - limit.mass) < limit.half_window
+        edges = mass_edges(self.settings)
+        inside = in_window((edges[1:] + edges[:-1]) / 2, self.settings)
         data = spectra["counted_kmc"][DATA, 1:-1, cut]
         return {
             "edges": edges.tolist(),

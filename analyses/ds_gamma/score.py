@@ -6,7 +6,7 @@ import awkward as ak
 import numpy as np
 
 from ...processors.jagged import Vector
-from ...workflow.events import COLLISIONS, SIMULATION, Part, shard_count
+from ...workflow.events import Part, all_kinds, shard_count
 from ...workflow.progress import track
 from ...workflow.stages import Run
 from .events import read_shards, scores_name
@@ -22,17 +22,17 @@ def run(stage: Run[Settings]) -> None:
     places: list[tuple[str, int, Vector]] = []
 
     def jets() -> Iterator[ak.Array]:
-        for kind in (SIMULATION, COLLISIONS):
+        for kind in all_kinds(stage):
             for index, events in enumerate(read_shards(stage, kind)):
                 chosen = (events.part != Part.TRAIN)[events.owners("jets")]
                 places.append((kind, index, chosen))
                 yield chosen_jets(events, chosen)
 
-    shards = shard_count(stage) + shard_count(stage, COLLISIONS)
+    shards = sum(shard_count(stage, kind) for kind in all_kinds(stage))
     with track("scoring", shards * len(models)) as advance:
         for (number, name), found in score_jets(stage, models, jets()):
             kind, index, chosen = places[number]
             scores = np.full(len(chosen), np.nan)
             scores[chosen] = found
-            np.save(stage.folder / scores_name(name, kind, index), scores)
+            stage.save_array(scores_name(name, kind, index), scores)
             advance(1)

@@ -6,7 +6,7 @@ from pathlib import Path
 from ...processors.cuts import Range
 from ...workflow.limit_results import METHODS
 from ...workflow.page import Picture, Section
-from ...workflow.report import dataset_table
+from ...workflow.report import dataset_table, variation_table
 from ...workflow.wording import scientific, with_error
 from . import paper, tables
 from .settings import Settings
@@ -66,6 +66,14 @@ def limit(settings: Settings, results: Results, pictures: Pictures) -> Section:
         Picture("CLs against the branching fraction; the limit is at 0.05.", pictures["cls"]),
     ]
     found_tables = [tables.limits(results, settings.signal), tables.checks(results)]
+    if (changes := found["chosen"]["variations"])["signal"]:
+        columns = {
+            "Signal": changes["signal"],
+            "Background": changes["background_size"],
+            "Background over its sidebands": changes["background"],
+        }
+        caption = "Systematic variations in the window. The first and last columns enter the limit"
+        found_tables.append(variation_table(columns, caption))
     return Section("Counting limit", paragraphs, found_tables, figures)
 
 

@@ -3,7 +3,7 @@
 from ...processors.files import EventFile, blaming
 from ...processors.jet_features import JetFeatures
 from ...processors.photon_jet import PhotonJet
-from ...workflow.events import select
+from ...workflow.selection import select
 from ...workflow.stages import Run
 from .origins import check_decay, check_jets, check_photon_cut
 from .settings import Settings

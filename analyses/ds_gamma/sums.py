@@ -1,15 +1,19 @@
 """Adds up the tallies of all shards, for one tagger's scores."""
 
+from collections import defaultdict
 from functools import partial
 from typing import NamedTuple
 
-from ...workflow.events import COLLISIONS, SIMULATION, shard_count
+from ...stats.jackknife import total
+from ...stats.variations import NOMINAL, Side
+from ...workflow.events import COLLISIONS, SIMULATION, all_kinds, shard_count, varied
 from ...workflow.progress import track
 from ...workflow.stages import Run
 from .events import read_scored_shards
 from .measurement import SIDEBANDS
 from .settings import Settings
 from .tallies import Sums, Tallier
+from .varied import Varied
 
 
 class Tallies(NamedTuple):
@@ -18,24 +22,36 @@ class Tallies(NamedTuple):
     tuning: Sums
     test: Sums
     spectra: Sums
+    varied: Varied
 
 
 def add_tallies(stage: Run[Settings], tagger: str, *, sidebands: bool) -> Tallies:
     """Return the sums of a stage that comes after ``score``."""
-    sums = Tallies({}, {}, {})
-
-    def add(totals: Sums, more: Sums, prefix: str = "") -> None:
-        for name, each in more.items():
-            totals[prefix + name] = totals.get(prefix + name, 0) + each
-
-    with track("weighting events", shard_count(stage) + shard_count(stage, COLLISIONS)) as advance:
-        for kind, count in ((SIMULATION, Tallier.simulation), (COLLISIONS, Tallier.collisions)):
+    tuning: Sums = {}
+    by_side: dict[Side, tuple[Sums, Sums]] = defaultdict(lambda: ({}, {}))
+    (test, spectra), kinds = by_side[NOMINAL], all_kinds(stage)
+    counts = {SIMULATION: Tallier.simulation, COLLISIONS: Tallier.collisions}
+    with track("weighting events", sum(shard_count(stage, kind) for kind in kinds)) as advance:
+        for kind in kinds:
             for events, scores in read_scored_shards(stage, tagger, kind):
-                tallier = partial(Tallier, events, scores, stage.settings)
-                add(sums.tuning, count(tallier(test=False))[0])
-                for totals, more in zip(sums[1:], count(tallier(test=True)), strict=True):
-                    add(totals, more)
-                if sidebands:
-                    add(sums.test, count(tallier(test=True, sidebands=True))[0], SIDEBANDS)
+                if count := counts.get(kind):
+                    tallier = partial(Tallier, events, scores, stage.settings)
+                    _add(tuning, count(tallier(test=False))[0])
+                    for totals, more in zip(
+                        (test, spectra), count(tallier(test=True)), strict=True
+                    ):
+                        _add(totals, more)
+                    if sidebands:
+                        _add(test, count(tallier(test=True, sidebands=True))[0], SIDEBANDS)
+                for side, own in varied(stage, kind, events):
+                    sums, shapes = Tallier(own, scores, stage.settings, test=True).simulation()
+                    _add(by_side[side][0], total(sums))
+                    _add(by_side[side][1], shapes)
                 advance(1)
-    return sums
+    every_side = {**by_side, NOMINAL: (total(test), spectra)}
+    return Tallies(tuning, test, spectra, Varied(stage.settings, every_side))
+
+
+def _add(totals: Sums, more: Sums, prefix: str = "") -> None:
+    for name, each in more.items():
+        totals[prefix + name] = totals.get(prefix + name, 0) + each

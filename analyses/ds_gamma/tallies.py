@@ -44,6 +44,17 @@ def mass_edges(settings: Settings) -> Vector:
     return settings.limit.mass + width * np.arange(-15, 26)
 
 
+def in_window(mass: Vector, settings: Settings) -> Vector:
+    """Return which masses lie in the window of the counting experiment."""
+    return np.asarray(np.abs(mass - settings.limit.mass) < settings.limit.half_window)
+
+
+def in_sidebands(mass: Vector, settings: Settings) -> Vector:
+    """Return which lie beside it."""
+    near = np.abs(mass - settings.limit.mass) < _SIDEBANDS_END * settings.limit.half_window
+    return np.asarray(near & ~in_window(mass, settings))
+
+
 @dataclass(frozen=True)
 class Tallier:
     """Sums the test events of a shard, or else those that may tune the score cut.
@@ -70,16 +81,17 @@ class Tallier:
             *map(events.of_process, processes.backgrounds),
         ]
         kind = np.select(kinds, list(range(len(kinds))), -1)
-        weight = np.where(signal, events.generated_weight, events.xsec)
-        pieces = (self._counted(kind, weight), self._photon_jet(), self._dijets())
+        produced = np.where(signal, events.generated_weight, events.produced_xsec)
+        weight = np.where(signal, events.passing_weight, events.xsec)
+        pieces = (self._counted(kind, produced, weight), self._photon_jet(), self._dijets())
         sums = {name: each for own, _ in pieces for name, each in own.items()}
         spectra = {name: each for _, own in pieces for name, each in own.items()}
         return sums | self._fake_rates() | self._tag_rates() | self._signal_tags(), spectra
 
     def collisions(self) -> tuple[Sums, Sums]:
         """Return the same for collision data, which are counted and nothing else."""
-        size = len(self.events.rows)
-        return self._counted(np.full(size, DATA), np.ones(size))
+        weight = self.events.column("weight")
+        return self._counted(np.full(len(weight), DATA), weight, weight)
 
     def prompt_photons(self) -> tuple[Vector, Vector, Vector]:
         """Return the mass, the weight and the jet's own score of the photon + jet events."""
@@ -91,7 +103,7 @@ class Tallier:
     def _used(self) -> Vector:
         return np.asarray(self.events.part == (Part.TEST if self.test else Part.VALIDATION))
 
-    def _counted(self, kind: Vector, weight: Vector) -> tuple[Sums, Sums]:
+    def _counted(self, kind: Vector, produced: Vector, weight: Vector) -> tuple[Sums, Sums]:
         """Count events with a real photon candidate and their own scores."""
         events, kinds = self.events, FIRST_COUNTED + len(self.settings.processes.counted)
         used = self._used & (kind >= 0)
@@ -101,11 +113,13 @@ class Tallier:
         last_step[event] = 2 + inside
         by_step = ((events.group[used], GROUPS), (kind[used], kinds), (last_step[used], len(STEPS)))
         by_cut = ((events.group[event], GROUPS), (kind[event], kinds), self._cut(jet))
+        cutflow = at_or_above(tally(weight[used], *by_step))
+        cutflow[..., 0] = tally(produced[used], *by_step[:2])
         sums = {
-            "cutflow_gks": at_or_above(tally(weight[used], *by_step)),
+            "cutflow_gks": cutflow,
             "counted_gkc": at_or_above(tally(weight[event] * inside, *by_cut)),
             "any_mass_gkc": at_or_above(tally(weight[event], *by_cut)),
-            "entries_gkc": at_or_above(tally(inside, *by_cut)),
+            "entries_gkc": at_or_above(tally(inside & (weight[event] != 0), *by_cut)),
         }
         by_mass = ((kind[event], kinds), self._mass_bin(mass), self._cut(jet))
         return sums, {"counted_kmc": at_or_above(tally(weight[event], *by_mass))}
@@ -117,8 +131,8 @@ class Tallier:
             self._used & events.of_process(self.settings.processes.photon_jet)
         )
         weight, tagged = events.xsec[event], self._tag_class(jet)
-        in_window = tally(weight * self._in_window(mass), (events.group[event], GROUPS), tagged)
-        return {"photon_jet_gt": in_window}, {
+        inside = tally(weight * self._in_window(mass), (events.group[event], GROUPS), tagged)
+        return {"photon_jet_gt": inside}, {
             "photon_jet_tm": tally(weight, tagged, self._mass_bin(mass))
         }
 
@@ -137,9 +151,9 @@ class Tallier:
         fake = (self._fake_class(fakers[faker]), (response, len(_RESPONSES)))
         group, tagged = (events.group[event], GROUPS), self._tag_class(jet)
         quark_gluon = (events.column("truth", "quark_gluon")[event], 2)
-        weight = events.xsec[event]
-        in_window = self._in_window(mass)
-        inside, entries = weight * in_window, events.generated_weight[event] * in_window
+        weight = events.produced_xsec[event]  # The fake rate holds the trigger and corrections.
+        counts_in = self._in_window(mass)
+        inside, entries = weight * counts_in, events.generated_weight[event] * counts_in
         sums = {
             "dijets_gqfrt": tally(inside, group, quark_gluon, *fake, tagged),
             "dijet_entries_gfrt": tally(entries, group, *fake, tagged),
@@ -158,7 +172,8 @@ class Tallier:
         response = np.digitize(photon_pt / ak.to_numpy(fakers["pt"]), _RESPONSE_EDGES[1:-1])
         axes = ((events.group[event], GROUPS), self._fake_class(fakers))
         weight = events.generated_weight[event]
-        fakes, by_response = weight * (photon_pt > 0), (*axes, (response, len(_RESPONSES)))
+        fakes = weight * events.correction[event] * (photon_pt > 0)
+        by_response = (*axes, (response, len(_RESPONSES)))
         return {
             "fakers_gf": tally(weight, *axes),
             "fakes_gfr": tally(fakes, *by_response),
@@ -177,7 +192,9 @@ class Tallier:
         recoiling = self._pairs(self._used & events.of_process(processes.photon_jet))[1]
         jet = np.concatenate([in_dijets, recoiling])
         process = (np.arange(len(jet)) >= len(in_dijets), 2)
-        weight = events.unit_weight[owner[jet]]
+        weight = events.unit_weight[owner[jet]] * np.where(
+            process[0], events.correction[owner[jet]], 1
+        )
         axes = ((events.group[owner[jet]], GROUPS), process, self._tag_class(jet), self._cut(jet))
         return {
             "tags_gptc": at_or_above(tally(weight, *axes)),
@@ -200,10 +217,7 @@ class Tallier:
         return event, jet, pair_mass(pairs, ak.to_numpy(pairs["pt"]))
 
     def _in_window(self, mass: Vector) -> Vector:
-        distance = np.abs(mass - self.settings.limit.mass) / self.settings.limit.half_window
-        return np.asarray(
-            (distance >= 1) & (distance < _SIDEBANDS_END) if self.sidebands else distance < 1
-        )
+        return (in_sidebands if self.sidebands else in_window)(mass, self.settings)
 
     def _mass_bin(self, mass: Vector) -> _Axis:
         edges = mass_edges(self.settings)

@@ -24,6 +24,7 @@ _STAGES = (
         f"{__name__}.estimate",
         ("select", "calibrate", "train"),
         (*_MEASURING, "device"),
+        variations=True,
     ),
     Stage("evaluate", f"{__name__}.evaluate", _ESTIMATED, _MEASURING, cross_sections=True),
     Stage(
@@ -32,6 +33,7 @@ _STAGES = (
         _ESTIMATED,
         (*_MEASURING, "taus", "region", "limit", "unblind", "seed"),
         cross_sections=True,
+        variations=True,
     ),
     Stage(
         "per-mass",

@@ -54,6 +54,8 @@ def _tag_counts(events: Events, settings: Settings) -> Vector:
         ~events.of_process(*processes.ignored)[event],
         events.of_process(*processes.tau_free)[event],
     )
+    # Only triggered events get weighted by these rates, and a tau trigger favours tagged jets.
+    used &= events.correction[event] > 0
     tag = flat(events.rows["taus", "tag"])
     return tally(used, (real, 2), (pt_bin, len(RATE_BINS)), (tag, 2))
 

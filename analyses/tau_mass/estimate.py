@@ -10,7 +10,7 @@ from ...processors.jagged import Vector
 from ...processors.met_resolution import MetResolution
 from ...processors.tasks import as_finished
 from ...processors.tau_masses import Table
-from ...workflow.events import COLLISIONS, SIMULATION, shard_count
+from ...workflow.events import SIMULATION, all_kinds, shard_count
 from ...workflow.progress import track
 from ...workflow.stages import Run
 from ...workflow.trained import load_model
@@ -27,10 +27,10 @@ def run(stage: Run[Settings]) -> None:
     task = partial(_estimate, Estimators(models, met_resolution(stage), stage.settings.device))
     tasks = (
         (f"{kind}-{index}.npz", each.table, each.column("jet_sums"))
-        for kind in (SIMULATION, COLLISIONS)
+        for kind in all_kinds(stage)
         for index, each in enumerate(_unseen(stage, kind))
     )
-    with track("estimating", shard_count(stage) + shard_count(stage, COLLISIONS)) as advance:
+    with track("estimating", sum(shard_count(stage, kind) for kind in all_kinds(stage))) as advance:
         for (name, _, _), masses in as_finished(
             stage.pool.executor, task, tasks, stage.pool.in_flight
         ):

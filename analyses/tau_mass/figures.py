@@ -10,6 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from scipy.stats import norm
 
+from ...stats.jackknife import ratio
+from ...workflow.comparison import compare, error_band, panel_pair, stack
 from ...workflow.figures import new_figure, plain
 from .calibrate import PULL_EDGES
 from .estimators import FEATURED
@@ -74,27 +76,36 @@ def profiles(continuum: Saved) -> Figure:
 def spectra(limit: Saved, poles: Sequence[str], fit_start: float, cuts: str) -> Figure:
     """Draw each estimator's stacked backgrounds, the sequential-model signals and any data."""
     edges = np.array(limit["edges"])
-    figure, grid = panels(len(limit["estimators"]), 3, sharey=True)
-    for axes, (name, found) in zip(grid, limit["estimators"].items(), strict=True):
-        _spectrum(axes, edges, found[cuts], poles)
+    rows, has_data = (
+        math.ceil(len(limit["estimators"]) / 3),
+        limit["estimators"][FEATURED][cuts]["data"],
+    )
+    figure = new_figure(14, rows * (4.4 if has_data else 3.3))
+    places, tops = figure.add_gridspec(rows, 3), list[Axes]()
+    for index, (name, found) in enumerate(limit["estimators"].items()):
+        axes, below = panel_pair(figure, places[index], has_data=bool(has_data))
+        if tops:
+            axes.sharey(tops[0])
+        tops.append(axes)
+        _spectrum((axes, below), edges, found[cuts], poles)
         axes.axvline(fit_start, color="grey", linestyle=":")
-        axes.set(yscale="log", ylim=(1e-3, None))
-        _mass_axis(axes, FITS[name], edges)
-    grid[0].set_ylabel("Events")
-    figure.legend(*grid[0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
+        _mass_axis(below, FITS[name], edges)
+    tops[0].set(yscale="log", ylim=(1e-3, None), ylabel="Events")
+    figure.legend(*tops[0].get_legend_handles_labels(), loc="outside upper center", ncols=6)
     return figure
 
 
-def _spectrum(axes: Axes, edges: np.ndarray, spectrum: Saved, poles: Sequence[str]) -> None:
-    floor = np.zeros(len(edges) - 1)
-    for name, events in spectrum["samples"].items():
-        if name not in poles and np.any(events):
-            label = plain(PROCESSES.get(name, name))
-            axes.stairs(floor + events, edges, baseline=floor, fill=True, label=label)
-            floor = floor + events
-    error = np.array(spectrum["error"])
-    band = {"fill": True, "facecolor": "none", "hatch": "////", "label": "Simulation error"}
-    axes.stairs(floor + error, edges, baseline=floor - error, **band)  # type: ignore[arg-type]
+def _spectrum(
+    panels: tuple[Axes, Axes], edges: np.ndarray, spectrum: Saved, poles: Sequence[str]
+) -> None:
+    axes = panels[0]
+    backgrounds = {
+        plain(PROCESSES.get(name, name)): events
+        for name, events in spectrum["samples"].items()
+        if name not in poles and np.any(events)
+    }
+    simulated = stack(axes, edges, backgrounds)
+    error_band(axes, edges, simulated, spectrum["error"])
     for index, pole in enumerate(poles):
         style = _SIGNAL_STYLES[index % len(_SIGNAL_STYLES)]
         axes.stairs(
@@ -106,7 +117,8 @@ def _spectrum(axes: Axes, edges: np.ndarray, spectrum: Saved, poles: Sequence[st
             label=tev(pole),
         )
     if data := spectrum["data"]:
-        axes.errorbar(np.sqrt(edges[1:] * edges[:-1]), data, np.sqrt(data), fmt="ko", label="Data")
+        compare(panels, np.sqrt(edges[1:] * edges[:-1]), data, simulated)
+        error_band(panels[1], edges, np.ones_like(simulated), ratio(spectrum["error"], simulated))
 
 
 def limits(limit: Saved, poles: Sequence[str]) -> Figure:

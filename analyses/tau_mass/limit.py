@@ -16,14 +16,16 @@ from ...stats.errors import StatsError
 from ...stats.limits import upper_limit, with_scan
 from ...stats.results import UpperLimit
 from ...stats.toys import Toys
+from ...stats.variations import relative_changes
 from ...workflow.limit_results import describe
 from ...workflow.progress import track
 from ...workflow.stages import Run
+from ...workflow.varied_histograms import write_varied
 from .estimators import FEATURED, fit_variables
 from .gain import compare, simulation_error
 from .roles import pole_name
 from .settings import Limit, Settings
-from .spectra import FB_PER_PB, Spectra, mass_edges
+from .spectra import CUTS, FB_PER_PB, Spectra, mass_edges
 
 _POI = "xsec_fb"
 _Workspace = dict[str, Any]
@@ -34,11 +36,7 @@ def run(stage: Run[Settings]) -> None:
     settings, spectra = stage.settings, Spectra.of(stage)
     names = fit_variables(settings.legs)
     found: dict[str, Any] = {
-        name: {
-            "limits": {},
-            "selected": spectra.describe(name, in_region=False),
-            "region": spectra.describe(name, in_region=True),
-        }
+        name: {"limits": {}, **{cuts: spectra.describe(name, cuts) for cuts in CUTS}}
         for name in names
     }
     workspaces: dict[tuple[str, str], _Workspace] = {}
@@ -66,9 +64,9 @@ def run(stage: Run[Settings]) -> None:
         each["limits"] = dict(sorted(each["limits"].items(), key=lambda item: float(item[0])))
         each["reach"] = _reaches(spectra, each["limits"])
     gain = compare(spectra, starts, {name: each["limits"] for name, each in found.items()})
-    stage.save(
-        {"estimators": found, "gain": gain, "edges": edges.tolist(), "yields": spectra.yields()}
-    )
+    variations = _variations(stage, spectra, starts.get(FEATURED, [0])[0])
+    saved = {"estimators": found, "gain": gain, "edges": edges.tolist(), "yields": spectra.yields()}
+    stage.save(saved | {"variations": variations})
 
 
 def mass_reach(
@@ -87,6 +85,27 @@ def mass_reach(
             crossing = low + (high - low) * excluded / (excluded - allowed)
             return {"mass": round(crossing, 1), "relation": "="}
     return {"mass": poles[-1], "relation": ">"}
+
+
+def _variations(stage: Run[Settings], spectra: Spectra, start: int) -> dict[str, Any]:
+    """Write the varied spectra, and return the changes of the featured fit's events by sample."""
+    edges, first = mass_edges(stage.settings.limit)
+    varied = {
+        name: {
+            **{
+                pole_name(pole): spectra.varied_signal(name, i)
+                for i, pole in enumerate(spectra.poles)
+            },
+            "background": spectra.varied_background(name),
+        }
+        for name in fit_variables(stage.settings.legs)
+    }
+    by_path = {f"{name}/{sample}": own for name in varied for sample, own in varied[name].items()}
+    write_varied(stage.public, edges, by_path)
+    return {
+        sample: relative_changes({side: each[first + start :] for side, each in by_side.items()})
+        for sample, by_side in varied[FEATURED].items()
+    }
 
 
 def _workspaces(

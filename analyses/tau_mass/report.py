@@ -18,6 +18,7 @@ from ...workflow.page import Page, Section
 from ...workflow.report import dataset_results, write_report
 from ...workflow.stages import PUBLIC, Run
 from ...workflow.trained import load_model
+from ...workflow.wording import root_key
 from . import figures, per_mass_report, sections
 from .estimators import FEATURED, MEDIAN, REGRESSORS
 from .labels import ESTIMATORS, TITLES, tev
@@ -72,6 +73,7 @@ def _results(stage: Run[Settings], evaluation: Any, limit: Any) -> dict[str, Any
         },
         **{key: evaluation[key] for key in ("coverage", "continuum", "svfit") if key in evaluation},
         "training": stage.load("train"),
+        "variations": limit["variations"],
         "yields": limit["yields"],
         **stage.load("calibrate"),
     }
@@ -108,6 +110,8 @@ def _drawings(stage: Run[Settings], evaluation: Any, limit: Any) -> dict[str, Dr
     if first := limit["estimators"][FEATURED]["limits"].get(poles[0]):
         label = rf"$\sigma \times B$ at {tev(poles[0])} [pb]"
         drawings["cls"] = partial(fit_figures.cls_scan, first, label)
+    if limit["estimators"][FEATURED]["control"]["data"]:
+        drawings["spectra-control"] = partial(spectra, "control")
     if met := stage.load("calibrate")["met"]:
         drawings["pulls-met"] = partial(figures.pulls, met["pulls"])
     return drawings
@@ -126,4 +130,5 @@ def _write_histograms(path: Path, limit: Any) -> None:
         for estimator, found in limit["estimators"].items():
             samples, data = found["region"]["samples"], found["region"]["data"]
             for name, events in (samples | ({"data": data} if data else {})).items():
-                file[f"{estimator}/{name}"] = (np.array(events), np.array(limit["edges"]))
+                key = f"{estimator}/{root_key(name)}"
+                file[key] = (np.array(events), np.array(limit["edges"]))

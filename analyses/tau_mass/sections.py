@@ -7,7 +7,7 @@ from pathlib import Path
 from ...stats.roc import MIN_EFFECTIVE_EVENTS
 from ...workflow.limit_results import METHODS
 from ...workflow.page import Picture, Section
-from ...workflow.report import dataset_table
+from ...workflow.report import dataset_table, variation_table
 from ...workflow.wording import with_error
 from . import tables
 from .estimators import FEATURED, MEDIAN
@@ -127,7 +127,19 @@ def limit(settings: Settings, results: Results, pictures: Pictures) -> Section:
             wide=True,
         ),
     ]
-    return Section("Limits", paragraphs, [tables.limits(results)], figures)
+    if "spectra-control" in pictures:
+        caption = "The selected events outside the signal region. Blinded data end at the line."
+        figures.append(Picture(caption, pictures["spectra-control"], wide=True))
+    found = [tables.limits(results)]
+    if (changes := results["variations"])["background"]:
+        columns = {
+            "Background" if name == "background" else tev(name): own
+            for name, own in changes.items()
+        }
+        found.append(
+            variation_table(columns, f"Systematic variations in the fit of {FITS[FEATURED]}")
+        )
+    return Section("Limits", paragraphs, found, figures)
 
 
 def estimators(settings: Settings, results: Results, pictures: Pictures) -> Section:

@@ -1,7 +1,7 @@
 """Stage 1: find the tau candidates and their classical masses."""
 
 from ...processors.tau_candidates import TauCandidates
-from ...workflow.events import select
+from ...workflow.selection import select
 from ...workflow.stages import Run
 from .settings import Settings
 

@@ -1,8 +1,10 @@
 """Each estimator's spectrum of signals, backgrounds and data, at the run's luminosity."""
 
 import math
-from collections import Counter
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -10,8 +12,9 @@ import numpy as np
 from ...processors.jagged import Vector
 from ...processors.tau_candidates import Shift
 from ...stats.binned import Template
-from ...stats.jackknife import GROUPS, tally
-from ...workflow.events import COLLISIONS, shard_count
+from ...stats.jackknife import GROUPS, ratio, tally
+from ...stats.variations import NOMINAL, Side, paired
+from ...workflow.events import COLLISIONS, SIMULATION, Events, all_kinds, shard_count, varied
 from ...workflow.progress import track
 from ...workflow.stages import Run
 from .candidates import Candidates
@@ -24,6 +27,8 @@ from .settings import Limit, Settings
 PEAK = 0.8
 """An event above this fraction of its pole counts as resonant."""
 FB_PER_PB = 1000
+CUTS = {"selected": slice(0, 2), "control": slice(0, 1), "region": slice(1, 2)}
+"""The selected events, those outside the signal region, and those inside."""
 _MOST_IN_LAST_BIN = 5
 _WIDEST_BIN = 2
 _RANGE = (200, 10_000)
@@ -49,6 +54,8 @@ class Spectra:
     xsecs: Vector
     """By sample, pb."""
     sums: dict[Any, Any]
+    varied: Mapping[Side, dict[Any, Any]]
+    """The sums of each variation's side, and the nominal ones."""
 
     @classmethod
     def of(cls, stage: Run[Settings]) -> Self:
@@ -56,19 +63,25 @@ class Spectra:
         settings, masses = stage.settings, poles(stage.settings, stage.datasets)
         sample_of = _samples(stage, masses)
         count = len(masses) + len(settings.processes.backgrounds)
-        rates, sums = stage.load("calibrate")["tags"]["rates"], Counter[Any]()
-        with track("weighting events", shard_count(stage)) as advance:
-            for shard in read_estimated(stage):
+        rates = stage.load("calibrate")["tags"]["rates"]
+        by_side: dict[Side, Counter[Any]] = defaultdict(Counter)
+        sums, kinds = by_side[NOMINAL], [kind for kind in all_kinds(stage) if kind != COLLISIONS]
+        with track("weighting events", sum(shard_count(stage, kind) for kind in kinds)) as advance:
+            for kind, shard in ((k, each) for k in kinds for each in read_estimated(stage, k)):
                 used = shard.where(sample_of[shard.column("dataset")] >= 0)
-                sample = (sample_of[used.column("dataset")], count)
-                sums.update(_simulation(settings, used, used.chance(rates), sample))
-                sums.update({"generated": _generated(shard, sample_of, masses)})
+                sample, chance = (sample_of[used.column("dataset")], count), used.chance(rates)
+                nominal = [(NOMINAL, shard.events)] if kind == SIMULATION else []
+                for side, events in chain(nominal, varied(stage, kind, shard.events)):
+                    own = replace(used, events=events)
+                    by_side[side].update(_simulation(settings, own, chance, sample))
+                    by_side[side].update({"generated": _generated(events, sample_of, masses)})
                 advance(1)
-        for shard in read_estimated(stage, COLLISIONS) if settings.unblind else ():
+        for shard in read_estimated(stage, COLLISIONS):
             for name, axes in _bins(settings, shard).items():
-                sums.update({("data", name): tally(np.ones(len(shard)), *axes)})
+                sums.update({("data", name): tally(shard.column("weight"), *axes)})
         xsecs = np.array([each.xsec or 0 for each in stage.datasets])[sample_of >= 0]
-        return cls(settings, masses, tally(xsecs, (sample_of[sample_of >= 0], count)), dict(sums))
+        by_sample = tally(xsecs, (sample_of[sample_of >= 0], count))
+        return cls(settings, masses, by_sample, dict(sums), dict(by_side))
 
     @property
     def names(self) -> list[str]:
@@ -77,7 +90,22 @@ class Spectra:
 
     def signal(self, estimator: str, pole: int) -> Template:
         """Return the fit's bins of a resonance for a cross-section of 1 fb."""
-        return self._template(estimator, np.s_[pole : pole + 1], 1 / (FB_PER_PB * self.xsecs[pole]))
+        template = self._template(estimator, np.s_[pole : pole + 1], self._per_fb(pole))
+        return replace(
+            template, variations=paired(self._in_fit(self.varied_signal(estimator, pole)))
+        )
+
+    def varied_signal(self, estimator: str, pole: int) -> dict[Side, Vector]:
+        """Return a resonance of 1 fb by side. The limit is on its cross-section, so that stays."""
+        produced = {side: sums["generated"][pole].sum() for side, sums in self.varied.items()}
+        return {
+            side: events * self._per_fb(pole) * ratio(produced[NOMINAL], produced[side])
+            for side, events in self._varied(estimator, np.s_[pole : pole + 1]).items()
+        }
+
+    def varied_background(self, estimator: str) -> dict[Side, Vector]:
+        """Return the summed background by side."""
+        return self._varied(estimator, np.s_[len(self.poles) :])
 
     def backgrounds(self, estimator: str) -> dict[str, Template]:
         """Return the fit's bins of the background with true taus and of that with fakes."""
@@ -110,21 +138,28 @@ class Spectra:
 
     def observed(self, estimator: str) -> Vector | None:
         """Return the fit's bins of the collision data, if they are unblinded."""
-        data = self.sums.get(("data", estimator))
+        data = self.sums.get(("data", estimator)) if self.settings.unblind else None
         return None if data is None else data[1, mass_edges(self.settings.limit)[1] :]
 
-    def describe(self, estimator: str, *, in_region: bool) -> dict[str, Any]:
-        """Return all bins of each sample and of the data, and the background's error."""
-        regions = np.s_[..., int(in_region) :, :]
+    def describe(self, estimator: str, cuts: str) -> dict[str, Any]:
+        """Return all bins of each sample and of the data, and the background's error.
+
+        Blinded data show only in the control region, and there below the fit's range.
+        """
+        regions = np.s_[..., CUTS[cuts], :]
         events, variance = (
             self.sums[key, estimator][:, :, Shift.NOMINAL][regions].sum(axis=(1, 2))
             for key in ("events", "variance")
         )
-        data = self.sums.get(("data", estimator))
+        data = None
+        if ("data", estimator) in self.sums and (self.settings.unblind or cuts == "control"):
+            data = self.sums["data", estimator][regions].sum(axis=0)
+            if not self.settings.unblind:
+                data[mass_edges(self.settings.limit)[1] :] = np.nan
         return {
             "samples": dict(zip(self.names, events.tolist(), strict=True)),
             "error": np.sqrt(variance[len(self.poles) :].sum(axis=0)).tolist(),
-            "data": None if data is None else data[regions].sum(axis=0).tolist(),
+            "data": None if data is None else data.tolist(),
         }
 
     def yields(self) -> dict[str, dict[str, float]]:
@@ -150,6 +185,19 @@ class Spectra:
             }
         return rows
 
+    def _per_fb(self, pole: int) -> float:
+        return float(1 / (FB_PER_PB * self.xsecs[pole]))
+
+    def _varied(self, estimator: str, cells: Any) -> dict[Side, Vector]:
+        return {
+            side: sums["events", estimator][cells].sum(axis=(0, 1))[Shift.NOMINAL, 1]
+            for side, sums in self.varied.items()
+        }
+
+    def _in_fit(self, by_side: Mapping[Side, Vector]) -> dict[Side, Vector]:
+        first = mass_edges(self.settings.limit)[1]
+        return {side: events[first:] for side, events in by_side.items()}
+
     def _template(self, estimator: str, cells: Any, scale: float = 1, **scales: float) -> Template:
         limit = self.settings.limit
         events, variance = (
@@ -162,6 +210,7 @@ class Spectra:
             scale**2 * variance[Shift.NOMINAL],
             {"tau_energy_scale": (up, down)} if self.settings.taus.energy_scale else {},
             {"luminosity": limit.luminosity_uncertainty, **scales},
+            paired(self._in_fit(self._varied(estimator, cells))),
         )
 
 
@@ -205,11 +254,10 @@ def _simulation(
     return sums
 
 
-def _generated(shard: Candidates, sample_of: Vector, masses: list[float]) -> Vector:
+def _generated(events: Events, sample_of: Vector, masses: list[float]) -> Vector:
     """Histogram each resonance's generated masses, before any cut."""
-    events = shard.events
     sample = sample_of[events.dataset]
     signal = (sample >= 0) & (sample < len(masses))
     mass_bin = np.digitize(events.column("truth", "mass")[signal], _GENERATED_EDGES[1:-1])
     axes = (sample[signal], len(masses)), (mass_bin, len(_GENERATED_EDGES) - 1)
-    return tally(events.xsec[signal], *axes)
+    return tally(events.produced_xsec[signal], *axes)

@@ -10,7 +10,8 @@ from ....models.model import Model
 from ....processors.errors import InputError
 from ....processors.jagged import Vector
 from ....workflow.datasets import Dataset
-from ....workflow.events import Events, select_own
+from ....workflow.events import Events
+from ....workflow.selection import select_own
 from ....workflow.stages import Run
 from .. import select
 from ..jets import ROC_CLASSES, JetClass, classify

@@ -4,7 +4,7 @@ import awkward as ak
 
 from rarefind.processors.jet_features import JetFeatures
 from rarefind.processors.photon_jet import PhotonJet, pair_mass
-from rarefind.workflow.events import select
+from rarefind.workflow.selection import select
 from rarefind.workflow.stages import Run
 
 from .settings import Settings

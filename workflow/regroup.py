@@ -1,0 +1,97 @@
+"""Regroups rows into shards by event identity, in bounded memory.
+
+The shards' content and order depend on the events alone, and not on the executor, the chunk size
+or the order of the files.
+"""
+
+import math
+import shutil
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+
+import awkward as ak
+import numpy as np
+
+from ..processors.identity import Purpose, draw_group
+from ..processors.tasks import Advance, atomically
+from .progress import track
+
+EVENTS_PER_SHARD = 100_000
+_FAN_OUT = 32
+"""A pass splits the rows at most this many ways, or its pieces would be too many and too small."""
+
+
+def shard_paths(folder: Path) -> list[Path]:
+    """Return the shards in a folder, in order."""
+    return sorted(folder.glob("shard-*.parquet"))
+
+
+def write_rows(rows: ak.Array, path: Path) -> None:
+    """Write a Parquet file that is either whole or absent."""
+    with atomically(path) as temporary:
+        ak.to_parquet(rows, temporary, extensionarray=False, compression="lz4")
+
+
+def regroup(paths: Sequence[Path], events: int, folder: Path, *, unique: bool) -> Counter[int]:
+    """Write the rows of these files as shards, and return the duplicates removed by dataset.
+
+    With ``unique``, an identity is kept only in the first dataset that has it.
+    """
+    shards, pieces = max(math.ceil(events / EVENTS_PER_SHARD), 1), folder / "pieces"
+    shutil.rmtree(pieces, ignore_errors=True)
+    for stale in shard_paths(folder):  # An interrupted attempt may have read more events.
+        stale.unlink()
+    with track("sorting events", shards) as advance:
+        sorter = _Sorter(shards, folder, unique, advance)
+        sorter.sort(paths, range(shards), pieces)
+    shutil.rmtree(pieces, ignore_errors=True)
+    return sorter.duplicates
+
+
+@dataclass
+class _Sorter:
+    shards: int
+    folder: Path
+    unique: bool
+    advance: Advance
+    duplicates: Counter[int] = field(default_factory=Counter)
+
+    def sort(self, paths: Sequence[Path], shards: range, pieces: Path) -> None:
+        """Split the rows of these shards into smaller ranges of shards, until each is one."""
+        if len(shards) == 1:
+            self._write_shard(ak.concatenate([ak.from_parquet(each) for each in paths]), shards[0])
+            return
+        ways = math.ceil(len(shards) ** (1 / math.ceil(math.log(len(shards), _FAN_OUT))))
+        edges = np.linspace(shards.start, shards.stop, ways + 1).astype(int).tolist()
+        for batch, rows in enumerate(_batched(map(ak.from_parquet, paths))):
+            shard_of = draw_group(ak.to_numpy(rows["identity"]), self.shards, Purpose.SHARD)
+            for first, stop in pairwise(edges):
+                own = rows[(shard_of >= first) & (shard_of < stop)]
+                write_rows(own, pieces / str(first) / f"{batch:09d}.parquet")
+        for first, stop in pairwise(edges):
+            own_pieces = pieces / str(first)
+            self.sort(sorted(own_pieces.iterdir()), range(first, stop), own_pieces)
+            shutil.rmtree(own_pieces)
+
+    def _write_shard(self, rows: ak.Array, shard: int) -> None:
+        dataset, identity = (ak.to_numpy(rows[key]) for key in ("dataset", "identity"))
+        order = np.lexsort([dataset, identity])
+        if self.unique:
+            first = order[np.unique(identity[order], return_index=True)[1]]
+            self.duplicates.update(np.delete(dataset, first).tolist())
+            order = first
+        write_rows(rows[order], self.folder / f"shard-{shard:06d}.parquet")
+        self.advance(1)
+
+
+def _batched(chunks: Iterable[ak.Array]) -> Iterator[ak.Array]:
+    held: list[ak.Array] = []
+    for rows in chunks:
+        if sum(map(len, held)) >= EVENTS_PER_SHARD:
+            yield ak.concatenate(held)
+            held = []
+        held.append(rows)
+    yield ak.concatenate(held)
