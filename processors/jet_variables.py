@@ -22,7 +22,7 @@ FLIGHT_OBSERVABLES = (
 
 def _one_of(names: tuple[str, ...]) -> Callable[[str], str]:
     def check(name: str) -> str:
-        if name not in names:
+        if (name := name.strip().lower()) not in names:
             raise ValueError(f"There is no such variable. {suggest(name, names)}")
         return name
 

@@ -1,5 +1,6 @@
 """Splits a Les Houches event file, such as MadGraph's, into batches."""
 
+import zlib
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -35,15 +36,22 @@ def leaves_undecayed(path: Path, boson: int) -> bool:
 
 def _blocks(path: Path) -> Iterator[str]:
     """Yield the header, up to the end of ``<init>``, and then each event."""
-    if not path.is_file():
-        raise InputError(f"{path}: there is no such file.")
     closing, block, found = "</init>", list[str](), 0
-    with fsspec.open(str(path), "rt", compression="infer", encoding="latin-1") as lines:
-        for line in lines:
-            if block or not found or line.lstrip().startswith("<event"):
-                block.append(line)
-            if closing in line:
-                yield "".join(block)
-                closing, block, found = "</event>", [], found + 1
+    for line in _lines(path):
+        if block or not found or line.lstrip().startswith("<event"):
+            block.append(line)
+        if closing in line:
+            yield "".join(block)
+            closing, block, found = "</event>", [], found + 1
     if block or found < 2:
         raise InputError(f"{path}: this is not a whole LHE file with <init> and <event> blocks.")
+
+
+def _lines(path: Path) -> Iterator[str]:
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such file.")
+    try:
+        with fsspec.open(str(path), "rt", compression="infer", encoding="latin-1") as lines:
+            yield from lines
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: the file is truncated or unreadable ({error}).") from None

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from ..processors.records import HIGGS
 
 FileStem = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
-PythiaSetting = Annotated[str, Field(pattern=r"^[\w:]+ *= *[\w .+-]+$")]
+PythiaSetting = Annotated[str, Field(pattern=r"^[A-Za-z0-9:]+ *= *[A-Za-z0-9_ .+-]+$")]
+"""One line, without the comments, lists and paths that Pythia would also take."""
 
 _LARGEST_PYTHIA_SEED = 900_000_000
 
@@ -22,7 +23,7 @@ def _optional(default: object) -> Any:
 class Recipe(BaseModel):
     """Settings that cannot change, and that refuse unknown keys."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class BaseSample(Recipe):

@@ -1,6 +1,8 @@
 """HistFactory workspaces: patching, choosing the measurement, and checking the numbers."""
 
+import contextlib
 import copy
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,6 +12,7 @@ import numpy as np
 import pyhf
 
 from .errors import StatsError
+from .sizes import MAX_BINS
 
 Spec = dict[str, Any]
 
@@ -43,6 +46,7 @@ def apply_patch(workspace: Mapping[str, Any], patch: Any, name: str | None = Non
 
 def prepare(workspace: Mapping[str, Any], measurement: str | None) -> tuple[Spec, list[str]]:
     """Return a checked copy with only the chosen measurement, and notes on what was changed."""
+    _check_size(workspace)
     spec = copy.deepcopy(dict(workspace))
     try:
         pyhf.schema.validate(spec, "workspace.json")
@@ -55,6 +59,8 @@ def prepare(workspace: Mapping[str, Any], measurement: str | None) -> tuple[Spec
     notes = []
     if measurement is None and len(names) > 1:
         notes.append(f"Using the first of the measurements {', '.join(names)}.")
+    _check_names(spec)
+    _check_parameters(spec)
     _check_numbers(spec)
     for channel in spec["channels"]:
         notes += _keep_errors_of_empty_bins(channel)
@@ -83,6 +89,32 @@ def signal_uncertainties(spec: Spec) -> list[str]:
         for modifier in sample["modifiers"]
     }
     return sorted(found - {poi})
+
+
+def _check_size(workspace: Mapping[str, Any]) -> None:
+    """Come before the schema's check, which is slow, and leave a wrong shape to it."""
+    with contextlib.suppress(LookupError, TypeError):
+        bins = sum(len(channel["samples"][0]["data"]) for channel in workspace["channels"])
+        if bins > MAX_BINS:
+            raise StatsError(f"It has {bins:,} bins, and the limit is {MAX_BINS:,}. Merge some.")
+
+
+def _check_names(spec: Spec) -> None:
+    """Refuse namesakes, of which pyhf would keep only the last."""
+    lists = {"channels": spec["channels"], "observations": spec["observations"]}
+    lists |= {f"samples of {each['name']!r}": each["samples"] for each in spec["channels"]}
+    for kind, items in lists.items():
+        for name, count in Counter(each["name"] for each in items).items():
+            if count > 1:
+                raise StatsError(f"{count} {kind} are named {name!r}. Give each its own name.")
+
+
+def _check_parameters(spec: Spec) -> None:
+    for parameter in spec["measurements"][0]["config"]["parameters"]:
+        for key in ("inits", "auxdata", "sigmas", "factors", "bounds"):
+            values = np.array(parameter.get(key, ()), float)
+            if np.any(np.isnan(values) if key == "bounds" else ~np.isfinite(values)):
+                raise StatsError(f"The {key} of {parameter['name']!r} hold a NaN or infinity.")
 
 
 def _check_numbers(spec: Spec) -> None:

@@ -11,9 +11,11 @@ import pytest
 
 from rarefind.analyses.ds_gamma import SEARCH
 from rarefind.processors.errors import InputError
-from rarefind.processors.files import close_all, inspect, read_file
+from rarefind.processors.files import Chunk, close_all, inspect, process_chunk, read_file
+from rarefind.processors.jet_features import JetFeatures
 from rarefind.processors.paths import fingerprint
 from rarefind.workflow.datasets import load_datasets
+from rarefind.workflow.partitions import partitions
 
 
 @pytest.fixture
@@ -102,3 +104,15 @@ def test_globs_trees_and_mistakes(site, load):
         fingerprint(f"{site.url}/b.root")
     with pytest.raises(InputError, match=r"a\.root: .*(not a ROOT file|truncated)"):
         inspect(f"{site.url}/a.root", ["event"])
+
+
+def test_a_dask_graph_reads_from_a_server_without_ranges(site, stock_delphes):
+    site.files["/a.root"], site.ranges = stock_delphes.read_bytes(), False
+    processor = JetFeatures()
+    remote, local = (
+        inspect(each, processor.parts) for each in (f"{site.url}/a.root", str(stock_delphes))
+    )
+    [partition] = partitions(processor, [Chunk(remote, 0, 5)])
+    expected = process_chunk(processor, Chunk(local, 0, 5))
+    assert len(expected) == 5
+    assert partition.compute().tolist() == expected.tolist()

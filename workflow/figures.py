@@ -41,8 +41,11 @@ def new_figure(width: float = 7.5, height: float = 6) -> Figure:
 
 
 def plain(text: str) -> str:
-    """Return a user's text so that matplotlib does not read it as mathematics."""
-    return text.replace("$", r"\$")
+    """Return a user's text so that matplotlib neither reads it as mathematics nor hides it.
+
+    A legend drops the labels that start with an underscore.
+    """
+    return (" " if text.startswith("_") else "") + text.replace("$", r"\$")
 
 
 def _draw(item: tuple[str, Drawing]) -> dict[str, bytes]:

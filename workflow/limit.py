@@ -15,13 +15,14 @@ from ..stats.errors import StatsError
 from ..stats.likelihood import Likelihood
 from ..stats.posterior import Smearing
 from ..stats.results import UpperLimit
+from ..stats.sizes import MAX_TOYS
 from ..stats.toys import Toys
 from ..stats.workspaces import apply_patch
 from . import executors
 from .executors import Execution, Pool
 from .limit_results import Outcome, describe, numbers
 from .progress import console, track
-from .run_folder import REPORT, RESULTS, refuse_foreign
+from .run_folder import PROVENANCE, REPORT, RESULTS, refuse_foreign
 from .validation import read_json
 
 _TYPICAL_TOY_ROUNDS = 26
@@ -68,9 +69,13 @@ def run_limit(
 ) -> str:
     """Set the limit, write the report if there is a folder for it, and return the text to print."""
     limits.check_level(test.level)
+    if test.toys > MAX_TOYS:
+        raise InputError(f"--toys {test.toys}: the limit is {MAX_TOYS:,} for each hypothesis.")
     if test.method != "bayes" and (test.uncertainties.relative or len(source.workspaces) > 1):
         raise InputError("--smear and --alternative need --method bayes.")
     if out:
+        if (out / PROVENANCE).exists():
+            raise InputError(f"{out} holds the results of a search. Choose another --out.")
         refuse_foreign(out, [REPORT, RESULTS, "workspace.json"])
     likelihoods = [_load(path, source) for path in source.workspaces]
     if test.method != "toys" and not out:

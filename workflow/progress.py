@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
+from rich.markup import escape
 from rich.progress import Progress, TimeElapsedColumn
 
 from ..processors.tasks import Advance
@@ -18,7 +19,7 @@ def track(description: str, total: float) -> Iterator[Advance]:
     """Show the progress of some work, and yield the callback that advances it."""
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
     with Progress(*columns, console=console, disable=not console.is_terminal) as bar:
-        task = bar.add_task(f"  {description}", total=total)
+        task = bar.add_task(f"  {escape(description)}", total=total)
         last_line = time.monotonic()
 
         def advance(amount: float) -> None:

@@ -1,6 +1,7 @@
-"""Numbers as a report states them."""
+"""Numbers and names as a report states them."""
 
 import math
+from urllib.parse import quote
 
 ABSENT = "–"
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -22,6 +23,15 @@ def with_error(value: float, error: float | None, *, percent: bool = False) -> s
     digits = 1 - math.floor(math.log10(error * scale))
     shown = (f"{round(each * scale, digits):,.{max(digits, 0)}f}" for each in (value, error))
     return " ± ".join(shown) + unit
+
+
+def root_key(name: str) -> str:
+    """Return a user's name as one key of a ROOT file, where ``/``, ``;`` and ``:`` have a meaning.
+
+    >>> root_key("z_ee"), root_key("../a;1")
+    ('z_ee', '..%2Fa%3B1')
+    """
+    return quote(name, safe=" +")
 
 
 def scientific(value: float, error: float | None = None, *, digits: int = 3) -> str:

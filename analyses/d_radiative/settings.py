@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from ...models.specs import Training, TransformerSizes
 from ...processors.bes3.selection import Reconstruction
 from ...processors.cuts import Section
+from ...stats.sizes import MAX_TOYS
 from ...workflow.settings import SearchSettings
 
 
@@ -99,14 +100,14 @@ class Limit(Section):
     """The form of the efficiency's uncertainty. A Gaussian one must stay below about 25%."""
     cls_method: Literal["auto", "asymptotic", "toys"] = "auto"
     """For the cross-check: auto takes toys below 25 background events."""
-    toys: int = Field(default=2000, ge=1000)
+    toys: int = Field(default=2000, ge=1000, le=MAX_TOYS)
     """For each hypothesis of CLs."""
 
 
 class Closure(Section):
     """The pseudo-experiments that test the fits."""
 
-    experiments: int = Field(default=200, ge=10)
+    experiments: int = Field(default=200, ge=10, le=MAX_TOYS)
     injected: float = Field(default=1.92e-5, gt=0, lt=1)
     """The signal's branching fraction in those with signal."""
 

@@ -16,6 +16,7 @@ from ...workflow.fit_report import report_fit
 from ...workflow.page import Page
 from ...workflow.report import dataset_results, write_report
 from ...workflow.stages import Run
+from ...workflow.wording import root_key
 from . import fit_section, limit_figures, sections, tagger_figures
 from .settings import Settings
 from .studies.sections import REPORTS
@@ -146,4 +147,5 @@ def _write_histograms(path: Path, evaluation: Any, limit: Any) -> None:
     with uproot.recreate(path) as file:
         for folder, shapes in folders.items():
             for name in sorted(shapes.keys() - {"edges"}):
-                file[f"{folder}/{name}"] = (np.array(shapes[name]), np.array(shapes["edges"]))
+                key = f"{folder}/{root_key(name)}"
+                file[key] = (np.array(shapes[name]), np.array(shapes["edges"]))

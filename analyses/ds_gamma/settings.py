@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from ...models.specs import ImageTraining, Training, TransformerSizes
 from ...processors.cuts import JetCuts, PhotonCuts, Section
 from ...processors.jet_variables import OBSERVABLES, JetVariable, Observable
+from ...stats.sizes import MAX_TOYS
 from ...workflow.settings import SearchSettings
 from .decay import Signal
 from .studies.grid_settings import Grid
@@ -134,7 +135,7 @@ class Limit(Section):
     """Relative. The paper assumes this of a fit to data."""
     method: Literal["auto", "asymptotic", "toys"] = "auto"
     """How CLs is computed: auto takes toys below 25 background events."""
-    toys: int = Field(default=10_000, ge=1000)
+    toys: int = Field(default=10_000, ge=1000, le=MAX_TOYS)
     """For each hypothesis."""
 
 

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from ...models.specs import Training
 from ...processors.cuts import Section, TauCuts
+from ...stats.sizes import MAX_TOYS
 from ...workflow.settings import SearchSettings
 
 
@@ -85,7 +86,7 @@ class Limit(Section):
     """Of neighbouring bin edges, before bins with too few simulated events are merged."""
     method: Literal["auto", "asymptotic", "toys"] = "auto"
     """How CLs is computed: auto takes toys below 25 background events."""
-    toys: int = Field(default=4000, ge=1000)
+    toys: int = Field(default=4000, ge=1000, le=MAX_TOYS)
     """For each hypothesis."""
 
 
