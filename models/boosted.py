@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import xgboost
 
+from .errors import TrainingError
 from .examples import Inputs, Shards, Vector
 from .specs import Job, ModelSpec
 
@@ -65,7 +66,10 @@ def tree_outputs(spec: ModelSpec, trees: bytes, inputs: Inputs) -> Vector:
 
 
 def _booster(trees: bytes) -> xgboost.Booster:
-    return xgboost.Booster({"nthread": 1}, model_file=bytearray(trees))
+    try:
+        return xgboost.Booster({"nthread": 1}, model_file=bytearray(trees or b"{"))
+    except (xgboost.core.XGBoostError, UnicodeDecodeError):
+        raise TrainingError("The bdt model's trees are damaged. Train again.") from None
 
 
 def _count_groups(shards: Shards, paths: Sequence[Path]) -> int:

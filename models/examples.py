@@ -163,7 +163,9 @@ def _check_targets(name: str, seen: set[float], labels: tuple[str, ...]) -> None
         if target not in seen:
             raise TrainingError(f"The {name} set has no {label} examples.")
     if not seen:
-        raise TrainingError(f"The {name} set has no examples.")
+        raise TrainingError(
+            f"The {name} set has no examples. Loosen the cuts, or give more events."
+        )
     if labels and (strays := seen - set(range(len(labels)))):
         raise TrainingError(
             f"The {name} set has the target {min(strays)}, but the classes are numbered from 0 "

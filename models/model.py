@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, softmax
 
+from .errors import TrainingError
 from .examples import Inputs, Vector
 from .specs import Device, ModelSpec
 
@@ -32,6 +33,11 @@ class Model:
             outputs = tree_outputs(self.spec, self.weights, inputs)
         else:
             outputs = network_outputs(self.spec, self.weights, inputs, device)
+        if not np.isfinite(outputs).all():
+            raise TrainingError(
+                f"The {self.spec.kind} model gives NaN or infinity. Its weights are damaged, or an "
+                "input lies far outside what it was trained on: check the units."
+            )
         outputs = outputs.astype(np.float64)
         if self.spec.task == "classes":
             return np.asarray(softmax(outputs, axis=1))

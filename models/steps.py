@@ -99,7 +99,10 @@ def restore(spec: ModelSpec, weights: bytes, device: Device, threads: int) -> Ne
     torch.set_num_threads(threads)
     torch.backends.cudnn.deterministic = True
     network = build(spec)
-    network.load_state_dict(safetensors.torch.load(weights))
+    try:
+        network.load_state_dict(safetensors.torch.load(weights))
+    except (safetensors.SafetensorError, RuntimeError):
+        raise TrainingError(f"The {spec.kind} model's weights are damaged. Train again.") from None
     return network.to(resolve_device(device))
 
 

@@ -19,6 +19,9 @@ from .model import Model
 from .specs import Job
 from .steps import first_state, fit_shard, summed_loss
 
+_DIVERGED = 10
+"""An epoch's mean loss. That of every untrained network is about one."""
+
 
 def train(
     job: Job,
@@ -44,7 +47,7 @@ def train(
     for epoch in range(len(progress.train_loss), job.training.epochs):
         train_loss = _run_epoch(job, shards, executor, progress, epoch, advance)
         validation_loss = _validate(job, shards, executor, progress.state.weights)
-        if not math.isfinite(train_loss + validation_loss):
+        if not (abs(train_loss) < _DIVERGED and math.isfinite(validation_loss)):
             raise TrainingError(
                 f"The {job.spec.kind} network diverged in epoch {epoch + 1}. "
                 "Lower training.learning_rate."

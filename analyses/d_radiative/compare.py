@@ -34,6 +34,11 @@ def run(stage: Run[Settings]) -> None:
     span, level = stage.settings.reconstruction.signal.umiss, stage.settings.limit.level
     used = (candidates.part == Part.TEST) & np.isin(candidates.source, CLASSES)
     tested, names = candidates[used], list(stage.load("choose"))
+    for source in (each for each in CLASSES if not tested.of(each).events > 0):
+        raise StatsError(
+            f"No test event is of the class {source.name.lower()}. Raise split.test, or give more "
+            "events."
+        )
     tuning = candidates.part == Part.VALIDATION
     at_floor = {name: _is_at_floor(candidates[tuning & passed[name]]) for name in names}
     passed = {name: each[..., used] for name, each in passed.items()}
