@@ -1,7 +1,12 @@
 """The error for input that the user can mend."""
 
 import difflib
+import errno
 from collections.abc import Iterable
+
+DISK_FULL = frozenset({errno.ENOSPC, errno.EDQUOT, errno.EFBIG})
+"""The numbers of an ``OSError`` that comes of writing, so that no input is to blame."""
+_MOST_LISTED = 100
 
 
 class InputError(ValueError):
@@ -12,13 +17,15 @@ class UnreadableFileError(InputError):
     """A file is truncated, empty, corrupt or not ROOT, or it lacks the tree."""
 
 
-def suggest(name: str, valid: Iterable[str]) -> str:
+def suggest(name: str, valid: Iterable[str], *, most: int = 1) -> str:
     """Return a sentence with the valid name nearest to ``name``, or with all of them.
 
     >>> suggest("xsex", ["process", "xsec"])
     "Did you mean 'xsec'?"
     """
     by_lower_case = {each.lower(): each for each in valid}
-    if nearest := difflib.get_close_matches(name.lower(), by_lower_case, n=1):
-        return f"Did you mean {by_lower_case[nearest[0]]!r}?"
+    if nearest := difflib.get_close_matches(name.lower(), by_lower_case, n=most):
+        return f"Did you mean {' or '.join(repr(by_lower_case[each]) for each in nearest)}?"
+    if len(by_lower_case) > _MOST_LISTED:
+        return "No valid name resembles it."
     return f"Valid names: {', '.join(by_lower_case.values())}."

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from spreading import cluster, toy  # noqa: F401
 
 from rarefind.analyses.ds_gamma import SEARCH
 from rarefind.processors.errors import InputError

@@ -10,6 +10,7 @@ import sys
 import time
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
 TESTS = Path(__file__).parent
@@ -117,12 +118,10 @@ def contents(folder, *patterns):
 
 def selected(out):
     """The totals and the rows that a run has selected."""
-    import awkward as ak  # noqa: PLC0415
-
     [folder] = out.glob("stages/select-*")
     shards = sorted(folder.glob("*/shard-*.parquet"))
     assert shards
-    rows = [ak.from_parquet(path).tolist() for path in shards]
+    rows = [pq.read_table(path) for path in shards]
     return json.loads((folder / "output.json").read_text()), rows
 
 

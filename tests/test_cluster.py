@@ -1,5 +1,6 @@
 """Work on separate `dask scheduler` and `dask worker` processes."""
 
+import gc
 import json
 import os
 import re
@@ -69,7 +70,7 @@ def test_chunks_members_and_toys_are_spread_and_give_the_local_result(cluster, t
         client.wait_for_workers(2, timeout=120)
         with distributed.get_task_stream(client) as stream:
             remote = toy.run("remote", "dask", scheduler=cluster, **settings)
-    for tasks in ("or_error", "first_state|fit_shard|summed_loss", "test_block"):
+    for tasks in ("or_error", "first_weights|fit_shard|summed_loss", "test_block"):
         assert len({each["worker"] for each in stream.data if re.match(tasks, each["key"])}) == 2
     assert sum(each["key"].startswith("fit_shard") for each in stream.data) == 4 * 3
     assert str(os.getpid()) not in toy.chunks_begun()
@@ -227,6 +228,16 @@ def test_a_task_that_kills_every_worker_is_reported(empty, tmp_path):
         pytest.raises(InputError, match=r"ended its worker .* lack of memory"),
     ):
         pool.executor.submit(signal.raise_signal, signal.SIGKILL).result(120)
+
+
+def test_abandoned_tasks_leave_the_scheduler_without_noise(empty, caplog):
+    with executors.start(Execution(scheduler=empty)) as pool:
+        task = pool.executor.submit(int)
+        wait_until(lambda: empty.scheduler.tasks)
+        task.cancel()
+        wait_until(lambda: not empty.scheduler.tasks)
+    gc.collect()
+    assert [each for each in caplog.records if each.levelname == "ERROR"] == []
 
 
 def test_a_lost_scheduler_is_reported(tmp_path, monkeypatch):

@@ -4,12 +4,12 @@ import json
 import re
 import shutil
 
-import distributed
 import numpy as np
 import pyhf
 import pytest
 import uproot
 from hepdata_validator.full_submission_validator import FullSubmissionValidator
+from spreading import contents, selected
 
 from rarefind.analyses.ds_gamma import SEARCH, paper
 from rarefind.analyses.ds_gamma.counting import UNIT, expected_limit
@@ -199,26 +199,16 @@ def test_a_runs_settings_file_repeats_it_and_a_change_redoes_only_the_limit(
     assert "CLs with toys" in (folder / "summary.txt").read_text(encoding="utf-8")
 
 
-def test_all_executors_give_the_same_result(own_search):
+def test_all_executors_give_the_same_result(own_search, cluster):
+    """The two Dask executors differ only in ``select``, so one of them stops there."""
     folder, _ = own_search("futures")
-    local, _ = own_search("graph", "--executor", "dask-awkward", "--chunk-size", 3000)
-    with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, dashboard_address=None
-    ) as cluster:
-        remote, _ = own_search(
-            "dask",
-            "--executor",
-            "dask",
-            "--scheduler",
-            cluster.scheduler_address,
-            "--chunk-size",
-            5000,
-        )
+    options = ("--executor", "dask-awkward", "--scheduler", cluster, "--chunk-size", 3000)
+    remote, _ = own_search("driver-only", *options)
+    local, _ = own_search("dask", "--executor", "dask", "--chunk-size", 5000, "--until", "select")
     assert results_in(folder)["limit"]["counting"] > 0
-    for other in (local, remote):
-        assert results_in(other) == results_in(folder)
-        for model in (folder / "models").iterdir():
-            assert (other / "models" / model.name).read_bytes() == model.read_bytes()
+    assert results_in(remote) == results_in(folder)
+    assert contents(remote, "models/*") == contents(folder, "models/*") != {}
+    assert selected(local) == selected(remote) == selected(folder)
 
 
 def test_data_stay_blind_until_asked(own_search):
@@ -294,7 +284,7 @@ def not_root(folder):
     ("change", "config", "message"),
     [
         (lambda _: {"qq": ["nowhere.root"]}, "", "there is no file nowhere.root"),
-        (without_photons, "", r"bare\.root: The tree has no branch Event\.Weight, Jet\.PT"),
+        (without_photons, "", r"bare\.root: The tree has no branch Jet\.PT"),
         (not_root, "", r"text\.root: This is not a ROOT file"),
         (
             lambda _: {"qq": {"files": [str(EMBEDDED / "qq.root")], "treename": "Events"}},

@@ -21,7 +21,7 @@ from toy_search.train import EPOCHS
 from rarefind.models import training
 from rarefind.models.checkpoint import Checkpoint
 from rarefind.processors.errors import InputError
-from rarefind.processors.files import blaming
+from rarefind.processors.trees import blaming
 from rarefind.workflow import executors, run_folder
 from rarefind.workflow.cli import app
 from rarefind.workflow.executors import Execution
@@ -57,8 +57,8 @@ def gone(pid):
 def test_a_kill_at_any_moment_costs_no_finished_chunk_or_epoch(toy, monkeypatch):
     with every_moment(toy.folder / "driver-only" / "run", monkeypatch) as killed:
         expected = outcome(toy.run("run", chunk_size=10_000))
-    chunks, epochs, fit_shard = len(toy.chunks_begun()), [], training.fit_shard
-    monkeypatch.setattr(training, "fit_shard", lambda *each: epochs.append(1) or fit_shard(*each))
+    chunks, epochs, fit_shard = len(toy.chunks_begun()), [], training.fit_shards
+    monkeypatch.setattr(training, "fit_shards", lambda *each: epochs.append(1) or fit_shard(*each))
     seen = set()
     for out in killed:
         stored = len(list(out.glob("stages/select-*/*/chunks/*.parquet")))
@@ -233,12 +233,12 @@ def test_a_killed_simulation_leaves_no_program_and_no_folder(tmp_path):
 
 def test_an_edited_result_is_neither_replaced_nor_removed(toy):
     out = toy.run("run", members=2)
-    [edited, *_] = sorted(out.glob("models/*.json"), reverse=True)
+    [edited, *_] = sorted(out.glob("models/net*.json"), reverse=True)
     edited.write_text("mine")
     with pytest.raises(InputError, match=rf"{edited.name} has changed since it was written"):
         toy.run("run", members=2)
     toy.run("run", until="select")
-    assert contents(out, "models/*", "results.json") == {edited.relative_to(out): b"mine"}
+    assert contents(out, "models/net*", "results.json") == {edited.relative_to(out): b"mine"}
 
 
 def test_a_run_keeps_the_listing_of_samples_in_its_folder(tmp_path):

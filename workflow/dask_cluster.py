@@ -77,8 +77,11 @@ class DaskExecutor(Executor):
         return asyncio.run_coroutine_threadsafe(self._outcome(task), self._client.loop.asyncio_loop)
 
     async def _outcome(self, task: Any) -> Any:
+        # Dask logs tracebacks if its gathering is cancelled, so the task's release ends that.
+        gathering = asyncio.ensure_future(self._client.gather(task, asynchronous=True))
+        gathering.add_done_callback(lambda done: done.cancelled() or done.exception())
         try:
-            return await self._client.gather(task, asynchronous=True)
+            return await asyncio.shield(gathering)
         except distributed.KilledWorker as error:
             raise WorkerDiedError(
                 f"{error.allowed_failures + 1} times (the last was {error.last_worker.address})"

@@ -10,10 +10,19 @@ import awkward as ak
 from coffea.nanoevents import BaseSchema, NanoEventsFactory
 from dask.local import get_sync
 from dask.optimization import cull
+from uproot.source.fsspec import FSSpecSource
 
 from ..processors.base import RecordProcessor
-from ..processors.files import Chunk, blaming
+from ..processors.files import Chunk
 from ..processors.paths import seekable
+from ..processors.trees import blaming
+
+
+class _Source(FSSpecSource):  # type: ignore[misc]
+    """Opens a file where it is read: a graph keeps only the last part of a chained URL."""
+
+    def __init__(self, file_path: str, **options: Any) -> None:
+        super().__init__(seekable(file_path), **options)
 
 
 @dataclass(frozen=True)
@@ -50,8 +59,9 @@ def _of_one_graph(processor: RecordProcessor, by_file: dict[str, list[Chunk]]) -
     }
     with warnings.catch_warnings(), blaming(next(iter(files))):
         warnings.simplefilter("ignore")  # coffea warns of every Delphes branch that it cannot read.
-        files = {seekable(path): entry for path, entry in files.items()}
-        events = NanoEventsFactory.from_root(files, schemaclass=BaseSchema, mode="dask").events()
+        events = NanoEventsFactory.from_root(
+            files, schemaclass=BaseSchema, mode="dask", uproot_options={"handler": _Source}
+        ).events()
     [[rows]] = processor.process(events).values()
     delayed = rows.to_delayed()
     graph = dict(delayed[0].dask)

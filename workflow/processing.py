@@ -26,11 +26,12 @@ def inspect_all(
     layout: Layout = STOCK,
     *,
     lost: Lost[str] | None = None,
+    keep: Collection[str] = (),
 ) -> dict[str, EventFile]:
     """Open every file, so that a missing tree or branch shows before the long work starts."""
     files = {}
     with track("checking files", len(sources)) as advance:
-        task = functools.partial(_or_error, functools.partial(_inspect, parts, layout))
+        task = functools.partial(_or_error, functools.partial(_inspect, parts, layout, keep))
         for (path, _), file in as_finished(pool.executor, task, sources, pool.in_flight):
             pool.check_unchanged(path)
             if isinstance(file, UnreadableFileError):
@@ -95,5 +96,7 @@ def _report(lost: Lost[Item] | None, item: Item, error: UnreadableFileError) -> 
     lost(item, error)
 
 
-def _inspect(parts: Collection[str] | None, layout: Layout, source: Source) -> EventFile:
-    return inspect(source[0], parts, source[1], layout)
+def _inspect(
+    parts: Collection[str] | None, layout: Layout, keep: Collection[str], source: Source
+) -> EventFile:
+    return inspect(source[0], parts, source[1], layout, keep=keep)

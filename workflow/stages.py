@@ -65,11 +65,6 @@ class Run(Generic[Settings]):
         """Store the stage's figures as JSON, for later stages."""
         write_atomically(self.folder / OUTPUT, to_json(content, inf_nan_mode="null"))
 
-    def save_array(self, name: str, array: Vector) -> None:
-        """Store a ``.npy`` file. Given a path, NumPy would not say that the disk is full."""
-        np.save(content := io.BytesIO(), array)
-        write_atomically(self.folder / name, content.getvalue())
-
     def load(self, stage: str) -> Any:
         """Return what an earlier stage saved."""
         return json.loads((self.inputs[stage] / OUTPUT).read_bytes())
@@ -140,6 +135,12 @@ class StageStore:
             [each for each in datasets if each.study is not None],
             [each for each in datasets if each.is_variation],
         )
+
+
+def write_array(path: Path, array: Vector) -> None:
+    """Write a ``.npy`` file. Given the path, NumPy would not say that the disk is full."""
+    np.save(content := io.BytesIO(), array)
+    write_atomically(path, content.getvalue())
 
 
 def _named_files(value: object) -> Iterator[Path]:

@@ -45,7 +45,9 @@ def write_table(
         path if "://" in path else str(Path(path).expanduser().absolute()): path for path in paths
     }
     with single_output(out) as temporary, executors.start(execution) as pool:
-        files = inspect_all(pool, [(path, None) for path in given], processor.parts)
+        files = inspect_all(
+            pool, [(path, None) for path in given], processor.parts, processor.layout
+        )
         for file in files.values():
             processor.check(file)
         refuse_unreadable(execution, files.values())

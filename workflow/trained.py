@@ -1,7 +1,9 @@
 """Trains a stage's models side by side, and reads them back in later stages."""
 
+from collections import defaultdict
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,8 +33,8 @@ def member_courses(name: str, course: Course, members: int) -> dict[str, Course]
 
 
 def train_all(stage: Run[Any], courses: Mapping[str, Course], checkpoints: Path) -> None:
-    """Train a model on each worker, in this order, and publish each under its name."""
-    from ..models.training import train  # noqa: PLC0415 - Reading a model needs no PyTorch.
+    """Train a model or a stack on each worker, in this order, and publish each under its name."""
+    from ..models.training import train_together  # noqa: PLC0415 - Reading needs no PyTorch.
 
     threads = max((course.job.training.threads for course in courses.values()), default=1)
     with (
@@ -41,18 +43,33 @@ def train_all(stage: Run[Any], courses: Mapping[str, Course], checkpoints: Path)
         stage.pool.stoppable() as executor,
     ):
 
-        def train_one(name: str) -> None:
-            job, shards, cost = courses[name]
-            model = train(
-                job,
+        def train_stack(names: tuple[str, ...]) -> None:
+            _, shards, cost = courses[names[0]]
+            models = train_together(
+                [courses[name].job for name in names],
                 shards,
                 executor,
-                checkpoint=checkpoints / f"{name}.checkpoint",
-                advance=lambda fraction: advance(fraction * cost),
+                checkpoint=checkpoints / f"{names[0]}-of-{len(names)}.checkpoint",
+                advance=lambda fraction: advance(fraction * cost * len(names)),
             )
-            model.save(stage.public / MODELS, name)
+            for name, model in zip(names, models, strict=True):
+                model.save(stage.public / MODELS, name)
 
-        list(as_finished(drivers, train_one, courses, lambda: stage.pool.side_by_side(threads)))
+        stacks = _stacks(courses, executor)
+        list(as_finished(drivers, train_stack, stacks, lambda: stage.pool.side_by_side(threads)))
+
+
+def _stacks(courses: Mapping[str, Course], executor: Executor) -> list[tuple[str, ...]]:
+    """Return the names that train together: an ensemble's networks, if the workers use a GPU."""
+    from ..models.devices import is_gpu  # noqa: PLC0415
+
+    alike = defaultdict(list)
+    for name, (job, shards, _) in courses.items():
+        alike[name if job.spec.kind == "bdt" else (replace(job, seed=0), id(shards))].append(name)
+    devices = {courses[names[0]].job.device for names in alike.values() if len(names) > 1}
+    if devices and all(executor.submit(is_gpu, each).result() for each in devices):
+        return [tuple(names) for names in alike.values()]
+    return [(name,) for name in courses]
 
 
 def load_model(stage: Run[Any], name: str, trained_in: str = "train") -> Model:

@@ -91,11 +91,16 @@ def member_scores(
 def score(stage: Run[Settings], name: str, ensemble: Ensemble, view: str = "event") -> None:
     """Write each member's three scores for all candidates."""
     files, stored = list(_files(stage, view)), stage.folder / f"{name}.npy"
-    open_memmap(stored, "w+", np.float32, (len(ensemble.members), files[-1][2].stop, len(CLASSES)))
-    for path, _, rows in files:  # Mapped anew each time, so that the written pages leave memory.
-        open_memmap(stored)[:, rows] = member_scores(
-            ensemble, Examples.load(path), stage.pool.executor, stage.settings.device
-        )
+    shape = (len(ensemble.members), files[-1][2].stop, len(CLASSES))
+    layout = open_memmap(stored, "w+", np.float32, shape)
+    with stored.open("r+b") as file:  # Through the map, a full disk would be a bus error.
+        for path, _, rows in files:
+            scores = member_scores(
+                ensemble, Examples.load(path), stage.pool.executor, stage.settings.device
+            )
+            for member, own in enumerate(scores):
+                file.seek(layout.offset + int(np.dot((member, rows.start, 0), layout.strides)))
+                file.write(own.tobytes())
 
 
 def score_transformers(stage: Run[Settings], iteration: int) -> None:

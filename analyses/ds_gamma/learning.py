@@ -14,7 +14,7 @@ from ...models.model import Model
 from ...models.specs import Job
 from ...processors.jagged import flat
 from ...workflow.events import Events, Part
-from ...workflow.stages import Run
+from ...workflow.stages import Run, write_array
 from ...workflow.trained import MODELS, Course, train_all
 from .inputs import model_inputs
 from .jets import JetClass, chosen_jets, classify
@@ -77,9 +77,12 @@ def _write_examples(
                 target = (label[chosen] == JetClass.SIGNAL).astype(np.int8)
                 path = stage.scratch / f"{name}-{part.name}-{index}.safetensors"
                 inputs.labelled(target, weight[chosen]).save(path)
-                np.save(path.with_suffix(_PT), pt[chosen])
+                write_array(path.with_suffix(_PT), pt[chosen])
                 files[name, part].append(path)
-    sets = {name: Shards(*(tuple(files[name, part]) for part in _PARTS)) for name in first.values()}
+    sets = {
+        name: Shards(tuple(files[name, Part.TRAIN]), tuple(files[name, Part.VALIDATION]))
+        for name in first.values()
+    }
     for name, own in sets.items():
         if taggers[name].balance_pt:
             _balance_pt(own)

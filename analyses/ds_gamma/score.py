@@ -8,7 +8,7 @@ import numpy as np
 from ...processors.jagged import Vector
 from ...workflow.events import Part, all_kinds, shard_count
 from ...workflow.progress import track
-from ...workflow.stages import Run
+from ...workflow.stages import Run, write_array
 from .events import read_shards, scores_name
 from .jets import chosen_jets
 from .scoring import score_jets
@@ -34,5 +34,5 @@ def run(stage: Run[Settings]) -> None:
             kind, index, chosen = places[number]
             scores = np.full(len(chosen), np.nan)
             scores[chosen] = found
-            stage.save_array(scores_name(name, kind, index), scores)
+            write_array(stage.folder / scores_name(name, kind, index), scores)
             advance(1)
