@@ -9,16 +9,15 @@ import logging
 from functools import partial
 
 import numpy as np
-import safetensors.torch
 import torch
 from timing import best_times
 from weaver.nn.model.ParticleTransformer import ParticleTransformer
 
 from rarefind.models.examples import Examples, Inputs
-from rarefind.models.networks import build
+from rarefind.models.networks import restore
 from rarefind.models.particles import Particles
 from rarefind.models.specs import Job, ModelSpec, Training, TransformerSizes
-from rarefind.models.steps import first_state, fit_shard, network_outputs
+from rarefind.models.steps import State, first_weights, fit_shards, network_outputs
 
 FEATURES = 26
 CLASSES = ("signal", "first", "second")
@@ -37,6 +36,8 @@ CASES = {
     "small transformer": (SMALL, 256, 4096),
 }
 """The sizes, the batch size and the events in a round."""
+PAPER_PASSES = 2_600_000 * 50 * 20
+"""Events, epochs and networks of the paper's training."""
 ROUNDS = 6
 """The networks take turns, on new events in each round."""
 BLOCK_NAMES = {
@@ -57,6 +58,13 @@ def events(count: int, seed: int) -> Examples:
     momenta = np.column_stack([np.sqrt(np.square(momentum).sum(1) + 0.14**2), momentum])
     particles = Particles.from_counts(counts, rng.normal(size=(counts.sum(), FEATURES)), momenta)
     return Inputs.of_particles(particles).labelled(rng.integers(0, 3, count), np.ones(count))
+
+
+def spec_of(sizes: TransformerSizes) -> ModelSpec:
+    """Return our network for those events."""
+    return ModelSpec(
+        kind="transformer", task="classes", classes=CLASSES, features=("x",) * FEATURES, sizes=sizes
+    )
 
 
 def build_peer(sizes: TransformerSizes) -> torch.nn.Module:
@@ -106,8 +114,7 @@ def peer_outputs(peer: torch.nn.Module, batches: list[Batch]) -> torch.Tensor:
 @torch.no_grad()
 def peer_with_weights(spec: ModelSpec, weights: bytes) -> torch.nn.Module:
     """Return a peer with our weights, scalings and pair features, for comparing the outputs."""
-    own, peer = build(spec), build_peer(spec.sizes)
-    own.load_state_dict(safetensors.torch.load(weights))
+    own, peer = restore(spec, weights), build_peer(spec.sizes)
     peer.embed = torch.nn.Sequential(Swapped(), own.scaling, own.embedding)
     peer.pair_embed.embed = torch.nn.Sequential(
         Swapped(), own.pair_scaling, own.pair_embedding, Swapped()
@@ -147,7 +154,7 @@ def pairs_for_peer(own: torch.nn.Module, *momenta: torch.Tensor) -> torch.Tensor
 
 def check_outputs(job: Job, examples: Examples) -> None:
     """Raise unless both networks give the same logits with the same trained weights."""
-    weights = fit_shard(job, first_state(job, examples), examples, 0, 1)[0].weights
+    [weights] = fit_shards(job, State((first_weights(job, examples),)), [examples], 0, 1)[0].weights
     np.testing.assert_allclose(
         network_outputs(job.spec, weights, examples, "cpu"),
         peer_outputs(peer_with_weights(job.spec, weights), peer_batches(examples, 64)),
@@ -160,19 +167,17 @@ def compare(name: str, sizes: TransformerSizes, batch_size: int, count: int) -> 
 
     A least time would pick the round in which weaver-core happened to trim the most.
     """
-    spec = ModelSpec(
-        kind="transformer", task="classes", classes=CLASSES, features=("x",) * FEATURES, sizes=sizes
-    )
+    spec = spec_of(sizes)
     job = Job(spec, Training(batch_size=batch_size), device="cpu")
     check_outputs(job, events(512, 0))
-    state, peer = first_state(job, events(count, 0)), build_peer(sizes)
+    state, peer = State((first_weights(job, events(count, 0)),)), build_peer(sizes)
     optimiser = torch.optim.AdamW(peer.parameters(), fused=True)
     times = []
     for seed in range(1 + ROUNDS):
         shard = events(count, seed)
         calls = (
-            partial(fit_shard, job, state, shard, seed, 1 + ROUNDS),
-            partial(network_outputs, spec, state.weights, shard, "cpu"),
+            partial(fit_shards, job, state, [shard], seed, 1 + ROUNDS),
+            partial(network_outputs, spec, state.weights[0], shard, "cpu"),
             *(partial(peer_outputs, peer, peer_batches(shard, size)) for size in SCORING_BATCHES),
             partial(train_peer, peer, optimiser, peer_batches(shard, batch_size)),
         )
@@ -181,6 +186,8 @@ def compare(name: str, sizes: TransformerSizes, batch_size: int, count: int) -> 
     rates = {"training": (training, peer_training), "scoring": (scoring, max(peer_scoring))}
     for work, (own, other) in rates.items():
         print(f"{name}, {work}: {own:,.0f} events/s, weaver-core {other:,.0f}: {own / other:.2f}x")
+    if sizes == TransformerSizes():
+        print(f"The paper's training takes {PAPER_PASSES / training / 86400:.0f} days of one core.")
 
 
 if __name__ == "__main__":

@@ -9,10 +9,8 @@ from torch import Tensor, nn
 from torch.nn.functional import gelu, layer_norm, pad
 
 from .dropout import Dropout
+from .packing import BLOCKED, Packing
 from .specs import TransformerSizes
-
-BLOCKED = -1e9
-"""An attention logit of weight zero. It is finite, so that a row of padding gives no NaN."""
 
 
 class Normalising(nn.Module):
@@ -32,27 +30,10 @@ class Normalising(nn.Module):
         return layer_norm(values, self.scale.shape, self.scale, self.shift)
 
 
-class Packing:
-    """Moves values between a row for each example and a row for each real particle."""
-
-    def __init__(self, mask: Tensor) -> None:
-        self.mask = mask
-        self._slots = mask.flatten().nonzero()[:, 0]
-
-    def pack(self, padded: Tensor) -> Tensor:
-        """Return ``[particles, width]`` of ``[examples, length, width]``."""
-        return padded.flatten(0, 1).index_select(0, self._slots)
-
-    def unpack(self, packed: Tensor) -> Tensor:
-        """Return ``[examples, length, width]``, padded with zeros."""
-        padded = packed.new_zeros(self.mask.numel(), packed.shape[1])
-        return padded.index_put_((self._slots,), packed).view(*self.mask.shape, packed.shape[1])
-
-
 class _Block(nn.Module):
     """What follows the attention in both kinds of block."""
 
-    def __init__(self, sizes: TransformerSizes, dropout: nn.Module) -> None:
+    def __init__(self, sizes: TransformerSizes, dropout: Dropout) -> None:
         super().__init__()
         width = sizes.width
         self.heads, self.head_width = sizes.heads, width // sizes.heads
@@ -78,22 +59,16 @@ class ParticleBlock(_Block):
         self.query_key_value = nn.Linear(sizes.width, 3 * sizes.width)
 
     def forward(self, particles: Tensor, packing: Packing, bias: Tensor) -> Tensor:
-        """Return the packed particles. ``bias`` is ``[examples * heads, length, length]``."""
-        padded = packing.unpack(self.query_key_value(self.norm(particles)))
-        by_head = torch.unflatten(padded, 2, (3, self.heads, self.head_width))
-        query, key, value = by_head.permute(2, 0, 3, 1, 4).flatten(1, 2)
-        # The bias is symmetric, so the keys can go first: a short last axis slows the softmax.
-        logits = torch.baddbmm(bias, key, query.mT, alpha=self.head_width**-0.5)
-        attended = torch.bmm(self.dropout(logits.softmax(1)).mT, value)
-        joined = torch.unflatten(attended, 0, (-1, self.heads)).transpose(1, 2).flatten(2)
-        return self.update(particles, packing.pack(joined))
+        """Return the packed particles."""
+        projected = self.query_key_value(self.norm(particles))
+        return self.update(particles, packing.attend(projected, bias, self.dropout))
 
 
 class ClassBlock(_Block):
     """Lets each example's class token attend to itself and to the particles, without dropout."""
 
     def __init__(self, sizes: TransformerSizes) -> None:
-        super().__init__(sizes, nn.Identity())
+        super().__init__(sizes, Dropout(0))
         self.query = nn.Linear(sizes.width, sizes.width)
         self.key = nn.Linear(sizes.width, sizes.width, bias=False)
         self.value = nn.Linear(sizes.width, sizes.width)

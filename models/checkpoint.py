@@ -7,33 +7,31 @@ from typing import Self
 import numpy as np
 import safetensors.numpy
 
+from .examples import Vector
 from .steps import State
 
 
 @dataclass
 class Checkpoint:
-    """The latest state, the weights of the best epoch, and the mean losses of all epochs."""
+    """The latest state, each member's best weights, and the mean losses by epoch and member."""
 
     state: State
-    best_weights: bytes
-    train_loss: list[float] = field(default_factory=list)
-    validation_loss: list[float] = field(default_factory=list)
+    best_weights: list[bytes]
+    train_loss: list[Vector] = field(default_factory=list)
+    validation_loss: list[Vector] = field(default_factory=list)
 
-    def record(self, train_loss: float, validation_loss: float, *, keep: bool = False) -> None:
+    def record(self, train_loss: Vector, validation_loss: Vector, *, keep: bool = False) -> None:
         """Close an epoch, whose weights are kept if they are the best or if ``keep`` says so."""
-        if keep or validation_loss < min(self.validation_loss, default=np.inf):
-            self.best_weights = self.state.weights
+        for member, loss in enumerate(validation_loss):
+            if keep or all(loss < earlier[member] for earlier in self.validation_loss):
+                self.best_weights[member] = self.state.weights[member]
         self.train_loss.append(train_loss)
         self.validation_loss.append(validation_loss)
 
     def save(self, path: Path) -> None:
         """Replace the file."""
-        blobs = {
-            "weights": self.state.weights,
-            "moments": self.state.moments,
-            "best_weights": self.best_weights,
-        }
-        arrays = {name: np.frombuffer(blob, np.uint8) for name, blob in blobs.items()}
+        blobs = [self.state.moments, *self.state.weights, *self.best_weights]
+        arrays = {str(index): np.frombuffer(blob, np.uint8) for index, blob in enumerate(blobs)}
         losses = np.array([self.train_loss, self.validation_loss])
         temporary = path.with_suffix(".tmp")
         temporary.write_bytes(safetensors.numpy.save({**arrays, "losses": losses}))
@@ -43,5 +41,7 @@ class Checkpoint:
     def load(cls, path: Path) -> Self:
         """Read the file."""
         arrays = safetensors.numpy.load(path.read_bytes())
-        state = State(arrays["weights"].tobytes(), arrays["moments"].tobytes())
-        return cls(state, arrays["best_weights"].tobytes(), *arrays["losses"].tolist())
+        losses = arrays.pop("losses")
+        moments, *weights = (arrays[str(index)].tobytes() for index in range(len(arrays)))
+        members = losses.shape[-1]
+        return cls(State(tuple(weights[:members]), moments), weights[members:], *map(list, losses))

@@ -29,9 +29,14 @@ class Dropout(nn.Module):
         """Return the values with some set to zero and the rest scaled up, while training."""
         if not (self.training and self.rate):
             return values
-        size = values.numel()
+        return values * self.factors(values.numel(), values).view(values.shape)
+
+    def factors(self, size: int, like: Tensor) -> Tensor:
+        """Return the next mask, on the device of another tensor."""
+        if not (self.training and self.rate):
+            return like.new_ones(size)
         if size + _SPARE > len(self._pool):
             kept = self._rng.random(size + 2 * _SPARE, np.float32) >= self.rate
-            self._pool = torch.from_numpy(kept).to(values) / (1 - self.rate)
+            self._pool = torch.from_numpy(kept).to(like.device).float() / (1 - self.rate)
         start = self._rng.integers(len(self._pool) - size)
-        return values * self._pool[start : start + size].view(values.shape)
+        return self._pool[start : start + size]

@@ -1,6 +1,5 @@
 """Shards of training examples: small enough to travel to a worker, stored as safetensors."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -63,14 +62,6 @@ class Inputs:
         """Return these inputs as training examples."""
         images = self.image_starts, self.image_cells, self.image_values
         return Examples(self.features, *images, target, weight, particles=self.particles)
-
-    def images(self, rows: Vector, shape: tuple[int, int, int]) -> Vector:
-        """Return the dense images of these examples."""
-        starts, deposits = take_lists(self.image_starts, rows)
-        images = np.zeros((len(rows), math.prod(shape)), np.float32)
-        example = np.repeat(np.arange(len(rows)), np.diff(starts))
-        np.add.at(images, (example, self.image_cells[deposits]), self.image_values[deposits])
-        return images.reshape(len(rows), *shape)
 
     def require_particles(self) -> Particles:
         """Return the particles, or raise if there are none."""

@@ -20,10 +20,9 @@ from .base import Network
 from .errors import TrainingError
 from .examples import Vector
 from .model import Model
-from .networks import build
+from .networks import build, restore
 from .probes import probe_batches, probe_inputs
 from .specs import QUANTILES, ModelSpec
-from .steps import restore
 
 TOLERANCE = 2e-3
 """The most that :func:`deviation` may be in an exported file."""
@@ -66,10 +65,10 @@ def deviation(model: Model, graph: bytes) -> float:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-    network = restore(model.spec, model.weights, "cpu", 1)
+    network = restore(model.spec, model.weights)
     inputs = probe_inputs(network)
     batches = probe_batches(inputs)
-    found = [session.run(None, network.batch(inputs, rows, None))[0] for rows in batches]
+    found = [session.run(None, network.arguments(inputs, rows))[0] for rows in batches]
     expected = model.score(inputs, "cpu")[np.concatenate(batches)]
     return float(np.max(_distance(model.spec, np.concatenate(found), expected)))
 
@@ -99,7 +98,7 @@ def _skeleton(spec: ModelSpec) -> bytes:
     """Return the graph with arbitrary weights. Tracing is slow, so an ensemble shares it."""
     network = build(spec)
     inputs = probe_inputs(network)
-    example = network.batch(inputs, probe_batches(inputs)[-1], None)
+    example = network.arguments(inputs, probe_batches(inputs)[-1])
     axes = {0: "batch", 1: "length"} if spec.kind == "transformer" else {0: "batch"}
     with _quiet():
         program = torch.onnx.export(

@@ -1,5 +1,6 @@
 """Builds the network of a spec."""
 
+import safetensors.torch
 import torch
 from torch import nn
 
@@ -27,6 +28,16 @@ def build(spec: ModelSpec) -> Network:
         case "mass", "symmetric":
             return SymmetricRegressor(spec)
     raise TrainingError(f"There is no {spec.kind!r} network for the task {spec.task!r}.")
+
+
+def restore(spec: ModelSpec, weights: bytes) -> Network:
+    """Return the network that has these weights, on the CPU."""
+    network = build(spec)
+    try:
+        network.load_state_dict(safetensors.torch.load(weights))
+    except (safetensors.SafetensorError, RuntimeError):
+        raise TrainingError(f"The {spec.kind} model's weights are damaged. Train again.") from None
+    return network
 
 
 def initialise(network: Network, sample: Examples, seed: int) -> None:

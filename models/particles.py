@@ -63,11 +63,15 @@ class Particles:
         starts, items = take_lists(self.starts, rows)
         return type(self)(starts, self.features[items], self.momenta[items])
 
-    def padded(self, rows: _Array) -> dict[str, _Array]:
-        """Return ``features``, ``momenta`` and a ``mask`` of the real ones, a row an example."""
+    def layout(self, rows: _Array) -> tuple[_Array, _Array]:
+        """Return the indices of some examples' particles, and their places in padded rows."""
         starts, items = take_lists(self.starts, rows)
         counts = np.diff(starts)
-        mask = np.arange(counts.max(initial=1)) < counts[:, None]
+        return items, np.arange(counts.max(initial=1)) < counts[:, None]
+
+    def padded(self, rows: _Array) -> dict[str, _Array]:
+        """Return ``features``, ``momenta`` and a ``mask`` of the real ones, a row an example."""
+        items, mask = self.layout(rows)
         padded = {"mask": mask}
         for name, values in (("features", self.features), ("momenta", self.momenta)):
             padded[name] = np.zeros((*mask.shape, values.shape[1]), np.float32)

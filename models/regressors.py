@@ -1,24 +1,18 @@
 """The mass regressors of the Z' and W' paper: the DNNs and the adversarial network."""
 
-from collections.abc import Callable, Sequence
-from itertools import pairwise
-
+import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn.functional import logsigmoid
 
 from .base import Network
+from .examples import Examples
+from .perceptron import perceptron
 from .scaling import Standardising
 from .specs import ModelSpec
 
 _DISCRIMINATOR = (1, 256, 128, 1)
 _LEAK = 0.5
-
-
-def perceptron(widths: Sequence[int], activation: Callable[[], nn.Module]) -> nn.Sequential:
-    """Return dense layers of these widths, with a linear output."""
-    layers = [each for sizes in pairwise(widths) for each in (nn.Linear(*sizes), activation())]
-    return nn.Sequential(*layers[:-1])
 
 
 class DenseRegressor(Network):
@@ -30,10 +24,10 @@ class DenseRegressor(Network):
         self.mass = Standardising(1)
         self.layers = perceptron((len(spec.features), *spec.hidden, 1), nn.ReLU)
 
-    def adapt(self, features: Tensor, target: Tensor) -> None:
+    def prepare(self, sample: Examples, generator: torch.Generator) -> None:  # noqa: ARG002
         """Standardise the inputs and the mass."""
-        self.features.fit(features)
-        self.mass.fit(target[:, None])
+        self.features.fit(torch.tensor(sample.features))
+        self.mass.fit(torch.tensor(sample.target).float()[:, None])
 
     def forward(self, features: Tensor) -> Tensor:
         """Return the masses."""

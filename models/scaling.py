@@ -42,15 +42,21 @@ class FeatureScaling(Standardising):
         """Set each knee to the lower quartile of the non-zero sizes, then standardise."""
         sizes = values.abs().where(values != 0, torch.nan)
         self.knee = sizes.nanquantile(0.25, dim=0).nan_to_num(1.0)
-        super().fit(torch.asinh(values / self.knee))
+        super().fit(_asinh(values / self.knee))
 
     def forward(self, values: Tensor) -> Tensor:
         """Return the scaled features."""
-        return super().forward(torch.asinh(values / self.knee))
+        return super().forward(_asinh(values / self.knee))
 
     def invert(self, standardised: Tensor) -> Tensor:
         """Return the raw features."""
         return torch.sinh(super().invert(standardised)) * self.knee
+
+
+def _asinh(values: Tensor) -> Tensor:
+    """Return asinh, which levels off at 1e19, several times as fast as PyTorch's on a CPU."""
+    size = values.abs().clamp_(max=1e19)
+    return (size * size).add_(1).sqrt_().add_(size).log_().mul_(values.sign())
 
 
 class ImageScaling(nn.Module):

@@ -1,5 +1,6 @@
 """What a model is and how it is trained. Importing this needs neither PyTorch nor XGBoost."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -15,6 +16,7 @@ QUANTILES = (0.1587, 0.5, 0.8413)
 """What the symmetric regressor predicts of the mass: the median and a central 68% interval."""
 TAGGER_LAYERS: dict[Kind, tuple[int, ...]] = {"dnn": (35, 20, 12), "combined": (33, 20, 14)}
 """The dense layers that read a tagger's features in the W -> Ds gamma paper."""
+_WARM_UP = 0.05
 
 
 class _Spec(BaseModel):
@@ -112,6 +114,10 @@ class Training(_Spec):
     def augments(self) -> bool:
         """Whether the examples are varied at random."""
         return False
+
+    def rate(self, done: float) -> float:
+        """Return the learning rate when this share of the steps is done."""
+        return self.learning_rate * min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
 
 
 class ImageTraining(Training):

@@ -1,127 +1,116 @@
-"""A worker's share of training and scoring a network. Weights come and go as safetensors bytes."""
+"""A worker's share of training and scoring networks. Weights come and go as safetensors bytes."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import safetensors.torch
 import torch
+from torch import Tensor
 
-from .base import Network, split
+from .base import split
+from .devices import resolve_device, trains_in_bfloat16
 from .dropout import Dropout
-from .errors import TrainingError
 from .examples import Examples, Inputs, Vector
 from .networks import build, initialise
+from .optimiser import AdamW
+from .resident import Resident
 from .specs import Device, Job, ModelSpec
-
-_WARM_UP = 0.05
+from .stack import Stack
 
 
 @dataclass(frozen=True)
 class State:
-    """A network's weights and its optimiser's moments."""
+    """The weights of each network that takes part in a training, and the optimiser's moments."""
 
-    weights: bytes
-    moments: bytes = safetensors.torch.save({})
-
-
-def resolve_device(device: Device) -> torch.device:
-    """Return the device to use on this machine."""
-    if device == "cuda" and not torch.cuda.is_available():
-        raise TrainingError("The device is 'cuda', but PyTorch finds no GPU. Use --device cpu.")
-    return torch.device("cuda" if device != "cpu" and torch.cuda.is_available() else "cpu")
+    weights: tuple[bytes, ...]
+    moments: bytes = b""
 
 
-def first_state(job: Job, sample: Examples) -> State:
+def first_weights(job: Job, sample: Examples) -> bytes:
     """Return seeded weights, with the input scaling fitted to the sample."""
-    torch.set_num_threads(job.training.threads)
+    resolve_device("cpu", job.training.threads)
     network = build(job.spec)
     initialise(network, sample, job.seed)
-    return State(_weights(network))
+    return safetensors.torch.save(network.state_dict())
 
 
-def fit_shard(
-    job: Job, state: State, shard: Examples, visit: int, visits: int
-) -> tuple[State, float]:
-    """Return the state and the summed loss after the ``visit``-th of all passes over a shard."""
-    network = restore(job.spec, state.weights, job.device, job.training.threads)
-    optimiser = _optimiser(network, state.moments, job.training.weight_decay)
-    device = network.device
-    target = torch.tensor(shard.target, dtype=torch.float32, device=device)
-    weight = torch.tensor(shard.training_weight, device=device)
-    rng = np.random.default_rng([job.seed, visit])
-    for module in network.modules():
-        if isinstance(module, Dropout):
-            module.reseed(rng)
-    batches = split(rng.permutation(len(shard)), job.training.batch_size)
-    total = torch.zeros((), device=device)
-    for step, batch in enumerate(batches):
-        done = (visit + (step + 0.5) / len(batches)) / visits
-        optimiser.param_groups[0]["lr"] = job.training.learning_rate * _schedule(done)
-        optimiser.zero_grad()
-        for rows in network.pieces(shard, batch):  # Their gradients add up.
-            outputs = network.outputs(shard, rows, rng if job.training.augments else None)
-            loss = network.loss(outputs, target[rows]) @ weight[rows]
-            torch.autograd.backward(loss / len(batch))
-            total += loss.detach()
-        optimiser.step()
-    return State(_weights(network), _moments(optimiser)), float(total)
-
-
-def network_outputs(spec: ModelSpec, weights: bytes, inputs: Inputs, device: Device) -> Vector:
-    """Return a network's outputs for each example."""
-    return _evaluate(restore(spec, weights, device, 1), inputs).cpu().numpy()
-
-
-def summed_loss(job: Job, weights: bytes, shard: Examples) -> float:
-    """Return the weighted loss of a shard."""
-    network = restore(job.spec, weights, job.device, job.training.threads)
-    outputs = _evaluate(network, shard)
-    target, weight = (outputs.new_tensor(each) for each in (shard.target, shard.training_weight))
-    with torch.inference_mode():
-        return float(network.loss(outputs, target) @ weight)
+def fit_shards(
+    job: Job, state: State, shards: Sequence[Examples], first_visit: int, visits: int
+) -> tuple[State, Vector]:
+    """Return the state and each member's summed loss, after some of all ``visits`` to shards."""
+    fitting = _Fitting(job, state, visits)
+    losses = [fitting.visit(shard, visit) for visit, shard in enumerate(shards, first_visit)]
+    total = torch.stack(losses).cpu().double().sum(0).numpy()
+    return State(fitting.stack.weights(), fitting.optimiser.moments()), total
 
 
 @torch.inference_mode()
-def _evaluate(network: Network, inputs: Inputs) -> torch.Tensor:
-    pieces = network.eval().pieces(inputs, np.arange(len(inputs)))
-    outputs = torch.cat([network.outputs(inputs, rows) for rows in pieces])
+def summed_losses(job: Job, weights: Sequence[bytes], shards: Sequence[Examples]) -> Vector:
+    """Return each member's weighted loss."""
+    device = resolve_device(job.device, job.training.threads)
+    stack, total = Stack(job.spec, weights, device), np.zeros(len(weights))
+    stack.network.eval()
+    for shard in filter(len, shards):
+        losses = _Losses(stack, shard)
+        pieces = stack.network.pieces(losses.data, np.arange(len(shard)))
+        total += torch.stack([losses(rows) for rows in pieces]).sum(0).cpu().numpy()
+    return total
+
+
+@torch.inference_mode()
+def network_outputs(spec: ModelSpec, weights: bytes, inputs: Inputs, device: Device) -> Vector:
+    """Return a network's outputs for each example."""
+    data = Resident(inputs, resolve_device(device))
+    network = Stack(spec, [weights], data.device).network.eval()
+    pieces = network.pieces(data, np.arange(len(inputs)))
+    outputs = torch.cat([network.outputs(data, rows) for rows in pieces]).cpu().numpy()
     return outputs[np.argsort(np.concatenate(pieces))]
 
 
-def _schedule(done: float) -> float:
-    return min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
+class _Losses:
+    """Gives each member's weighted loss on some rows of a shard."""
+
+    def __init__(self, stack: Stack, shard: Examples, *, bfloat16: bool = False) -> None:
+        self._stack, self._bfloat16, self.data = stack, bfloat16, Resident(shard, stack.device)
+        self._labels = self.data.upload(np.column_stack([shard.target, shard.training_weight]))
+
+    def __call__(self, rows: Vector, augment: np.random.Generator | None = None) -> Tensor:
+        network = self._stack.network
+        target, weight = self.data.take(self._labels, rows).unbind(1)
+        losses = self._stack.each(
+            lambda: network.loss(network.outputs(self.data, rows, augment), target),
+            bfloat16=self._bfloat16,
+        )
+        return (losses * weight).sum(1)
 
 
-def restore(spec: ModelSpec, weights: bytes, device: Device, threads: int) -> Network:
-    """Return the network that has these weights."""
-    # Sums depend on the number of threads, so it is a setting and not the executor's choice.
-    torch.set_num_threads(threads)
-    torch.backends.cudnn.deterministic = True
-    network = build(spec)
-    try:
-        network.load_state_dict(safetensors.torch.load(weights))
-    except (safetensors.SafetensorError, RuntimeError):
-        raise TrainingError(f"The {spec.kind} model's weights are damaged. Train again.") from None
-    return network.to(resolve_device(device))
+class _Fitting:
+    """The training loop's inner part. The job's seed decides the batches and the dropout."""
 
+    def __init__(self, job: Job, state: State, visits: int) -> None:
+        self._job, self._visits = job, visits
+        device = resolve_device(job.device, job.training.threads)
+        self.stack = Stack(job.spec, state.weights, device)
+        parameters = list(self.stack.parameters.values())
+        self.optimiser = AdamW(parameters, state.moments, job.training.weight_decay)
+        self._bfloat16 = trains_in_bfloat16(job.spec, device)
 
-def _weights(network: Network) -> bytes:
-    return safetensors.torch.save({name: each.cpu() for name, each in network.state_dict().items()})
-
-
-def _optimiser(network: Network, moments: bytes, decay: float) -> torch.optim.AdamW:
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=decay, fused=True)
-    stored = optimiser.state_dict()
-    for key, tensor in safetensors.torch.load(moments).items():
-        parameter, name = key.split("/")
-        stored["state"].setdefault(int(parameter), {})[name] = tensor
-    optimiser.load_state_dict(stored)
-    return optimiser
-
-
-def _moments(optimiser: torch.optim.AdamW) -> bytes:
-    state = optimiser.state_dict()["state"]
-    return safetensors.torch.save(
-        {f"{index}/{name}": each.cpu() for index in state for name, each in state[index].items()}
-    )
+    def visit(self, shard: Examples, visit: int) -> Tensor:
+        """Take a step for each batch of the shard, and return each member's summed loss."""
+        network, training = self.stack.network, self._job.training
+        rng = np.random.default_rng([self._job.seed, visit])
+        for module in network.modules():
+            if isinstance(module, Dropout):
+                module.reseed(rng)
+        losses = _Losses(self.stack, shard, bfloat16=self._bfloat16)
+        batches = split(rng.permutation(len(shard)), training.batch_size) if len(shard) else []
+        total = torch.zeros(network.members, device=self.stack.device)
+        for step, batch in enumerate(batches):
+            share = torch.full_like(total, 1 / len(batch))
+            for rows in network.pieces(losses.data, batch):  # Their gradients add up.
+                loss = losses(rows, rng if training.augments else None)
+                torch.autograd.backward(loss, share)
+                total += loss.detach()
+            self.optimiser.step(training.rate((visit + (step + 0.5) / len(batches)) / self._visits))
+        return total

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from .base import Network
-from .regressors import perceptron
+from .examples import Examples
+from .perceptron import perceptron
 from .scaling import FeatureScaling
 from .specs import QUANTILES, ModelSpec
 
@@ -28,9 +29,9 @@ class SymmetricRegressor(Network):
         self.each_order = perceptron((invariants, *spec.hidden), nn.SiLU)
         self.head = nn.Sequential(nn.SiLU(), nn.Linear(spec.hidden[-1], len(QUANTILES)))
 
-    def adapt(self, features: Tensor, target: Tensor) -> None:  # noqa: ARG002
+    def prepare(self, sample: Examples, generator: torch.Generator) -> None:  # noqa: ARG002
         """Scale the invariants."""
-        self.scaling.fit(_invariants(features)[0].flatten(0, 1))
+        self.scaling.fit(_invariants(torch.tensor(sample.features))[0].flatten(0, 1))
 
     def forward(self, features: Tensor) -> Tensor:
         """Return the masses at the three quantiles, which cannot cross."""

@@ -1,14 +1,15 @@
 """The DNN, the CNN and the combined network of the W -> Ds gamma paper's Table 2."""
 
-from itertools import pairwise
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from .base import Classifier
-from .examples import Inputs, Vector
-from .scaling import FeatureScaling, ImageScaling
+from .examples import Examples, Inputs, Vector
+from .images import Convolutions, Deposits
+from .perceptron import dense_layers, perceptron
+from .resident import Resident
+from .scaling import FeatureScaling
 from .specs import TAGGER_LAYERS, ModelSpec
 
 _ACTIVATIONS: dict[str, type[nn.Module]] = {"tanh": nn.Tanh, "relu": nn.ReLU}
@@ -22,29 +23,45 @@ class Tagger(Classifier):
         self.branches = nn.ModuleDict(branches)
         self.head = head
         if "images" in branches:
-            self.cpu_rows = 64  # More feature maps fall out of the CPU's cache.
+            self.cpu_rows = 256  # More feature maps fall out of the CPU's cache.
 
     def forward(self, **inputs: Tensor) -> Tensor:
         """Return the logits of raw ``features``, ``images`` or both."""
-        joined = torch.cat([branch(inputs[name]) for name, branch in self.branches.items()], dim=1)
-        logits: Tensor = self.head(joined).squeeze(1)
-        return logits
+        return self._logits([branch(inputs[name]) for name, branch in self.branches.items()])
 
-    def adapt(self, features: Tensor, target: Tensor) -> None:  # noqa: ARG002
+    def outputs(
+        self, data: Resident, rows: Vector, augment: np.random.Generator | None = None
+    ) -> Tensor:
+        """Return the logits for some rows of a shard; augmenting mirrors the images at random."""
+        parts = []
+        for branch in self.branches.values():
+            if not isinstance(branch, Convolutions):
+                parts.append(branch(data.take(data.features, rows)))
+                continue
+            deposits = Deposits.of(data.inputs, rows, self.spec.image_shape)
+            deposits = deposits.mirrored(augment) if augment else deposits
+            sparse = self.runs_alone_on_cpu(data)
+            parts.append(
+                branch.sparse(deposits) if sparse else branch(data.upload(deposits.dense()))
+            )
+        return self._logits(parts)
+
+    def prepare(self, sample: Examples, generator: torch.Generator) -> None:  # noqa: ARG002
         """Scale the features."""
         for module in self.modules():
             if isinstance(module, FeatureScaling):
-                module.fit(features)
+                module.fit(torch.tensor(sample.features))
 
-    def batch(
-        self, inputs: Inputs, rows: Vector, augment: np.random.Generator | None
-    ) -> dict[str, Vector]:
-        """Return the inputs of each branch; augmenting mirrors the images at random."""
-        batch = super().batch(inputs, rows, augment) if "features" in self.branches else {}
+    def arguments(self, inputs: Inputs, rows: Vector) -> dict[str, Vector]:
+        """Return the inputs of each branch."""
+        arguments = super().arguments(inputs, rows) if "features" in self.branches else {}
         if "images" in self.branches:
-            mirrored = tuple(axis for axis in (1, 2) if augment and augment.random() < 0.5)
-            batch["images"] = np.flip(inputs.images(rows, self.spec.image_shape), mirrored).copy()
-        return batch
+            arguments["images"] = Deposits.of(inputs, rows, self.spec.image_shape).dense()
+        return arguments
+
+    def _logits(self, parts: list[Tensor]) -> Tensor:
+        logits: Tensor = self.head(torch.cat(parts, dim=1) if len(parts) > 1 else parts[0])
+        return logits.squeeze(1)
 
 
 def build_tagger(spec: ModelSpec) -> Tagger:
@@ -56,34 +73,18 @@ def build_tagger(spec: ModelSpec) -> Tagger:
         case "dnn":
             return Tagger(spec, {"features": _dense(spec, widths)}, nn.Linear(widths[-1], 1))
         case "cnn":
-            return Tagger(spec, {"images": _convolutions(spec)}, _relu_head(maps, 10))
+            return Tagger(spec, {"images": _convolutions(spec)}, perceptron((maps, 10, 1), nn.ReLU))
         case "combined":
             branches = {"features": _dense(spec, widths), "images": _convolutions(spec)}
-            return Tagger(spec, branches, _relu_head(widths[-1] + maps, 8))
+            return Tagger(spec, branches, perceptron((widths[-1] + maps, 8, 1), nn.ReLU))
     raise ValueError(f"{spec.kind!r} is not a tagger.")
 
 
 def _dense(spec: ModelSpec, widths: tuple[int, ...]) -> nn.Module:
-    features, activation = len(spec.features), _ACTIVATIONS[spec.activation]
-    sizes = pairwise((features, *widths))
-    layers = [each for size in sizes for each in (nn.Linear(*size), activation())]
+    features = len(spec.features)
+    layers = dense_layers((features, *widths), _ACTIVATIONS[spec.activation])
     return nn.Sequential(FeatureScaling(features), *layers)
 
 
 def _convolutions(spec: ModelSpec) -> nn.Module:
-    (first, second, third), activation = spec.filters, _ACTIVATIONS[spec.activation]
-    return nn.Sequential(
-        ImageScaling(),
-        nn.Conv2d(spec.image_shape[-1], first, 3, padding=1),
-        nn.MaxPool2d(2),  # The activation is monotonic, so pooling first only saves work.
-        activation(),
-        nn.Conv2d(first, second, 3, padding=1),
-        activation(),
-        nn.Conv2d(second, third, 5, padding=2),
-        activation(),
-        nn.Flatten(),
-    )
-
-
-def _relu_head(inputs: int, hidden: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, 1))
+    return Convolutions(spec.image_shape[-1], spec.filters, _ACTIVATIONS[spec.activation])

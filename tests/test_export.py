@@ -21,7 +21,7 @@ from rarefind.models.export import TOLERANCE, deviation, export
 from rarefind.models.model import Model
 from rarefind.models.particles import Particles
 from rarefind.models.specs import Job, ModelSpec, Training, TransformerSizes
-from rarefind.models.steps import first_state
+from rarefind.models.steps import first_weights
 from rarefind.processors.files import Chunk, inspect, process_chunk
 from rarefind.processors.jet_features import JetFeatures
 from rarefind.workflow.export import export_run
@@ -74,7 +74,7 @@ def scrambled(own, seed, inputs=None):
     rng, generator = np.random.default_rng(seed), torch.Generator().manual_seed(seed)
     inputs = inputs or arrays(own, 50, 6, rng)[1]
     sample = inputs.labelled(rng.uniform(900, 1100, len(inputs)), np.ones(len(inputs)))
-    weights = safetensors.torch.load(first_state(Job(own, Training(), seed), sample).weights)
+    weights = safetensors.torch.load(first_weights(Job(own, Training(), seed), sample))
     for name in sorted(weights):
         weights[name] += 0.05 * torch.randn(weights[name].shape, generator=generator)
     return Model(own, safetensors.torch.save(weights), [], [])

@@ -3,14 +3,19 @@ import pickle
 
 import numpy as np
 import pytest
+import torch
 from scipy.stats import norm
 
+from rarefind.models.devices import resolve_device
 from rarefind.models.errors import TrainingError
 from rarefind.models.examples import Examples, Inputs, Shards
+from rarefind.models.images import Deposits
 from rarefind.models.model import Model
 from rarefind.models.networks import build
+from rarefind.models.resident import Resident
+from rarefind.models.scaling import FeatureScaling
 from rarefind.models.specs import Job, ModelSpec, Training
-from rarefind.models.steps import resolve_device, summed_loss
+from rarefind.models.steps import summed_losses
 from rarefind.models.training import train
 from rarefind.processors.tasks import InlineExecutor
 from rarefind.stats.roc import Scored, area_under_curve
@@ -79,12 +84,54 @@ def test_the_networks_have_the_layers_of_table_2():
         assert sum(each.numel() for each in network.parameters()) == count
 
 
+def sparse_images(shape):
+    """Images with no, few and very many deposits, some of which share a cell."""
+    rng = np.random.default_rng(0)
+    starts = np.cumsum([0, 0, 400, *rng.integers(0, 9, 30)])
+    cells = rng.integers(0, np.prod(shape), starts[-1]).astype(np.int16)
+    values = rng.exponential(3, starts[-1]).astype(np.float32)
+    return Inputs(np.zeros((32, 0), np.float32), starts, cells, values)
+
+
+@pytest.mark.parametrize(("shape", "activation"), [((20, 20, 3), "tanh"), ((7, 5, 2), "relu")])
+def test_sparse_convolutions_give_the_dense_logits_and_gradients(shape, activation):
+    torch.manual_seed(0)
+    network = build(ModelSpec(kind="cnn", features=(), image_shape=shape, activation=activation))
+    inputs, rows = sparse_images(shape), np.arange(32)
+    images = np.zeros((32, np.prod(shape)), np.float32)
+    example = np.repeat(rows, np.diff(inputs.image_starts))
+    np.add.at(images, (example, inputs.image_cells), inputs.image_values)
+    dense = network(images=torch.from_numpy(images).view(32, *shape))
+    sparse = network.outputs(Resident(inputs, torch.device("cpu")), rows)
+    results = (
+        [each, *torch.autograd.grad(each.square().sum(), [*network.parameters()])]
+        for each in (sparse, dense)
+    )
+    torch.testing.assert_close(*results, atol=2e-5, rtol=1e-4)
+
+
+def test_mirroring_gives_each_image_one_of_its_four_reflections():
+    deposits = Deposits.of(sparse_images((7, 5, 2)), np.ones(40, int), (7, 5, 2))
+    reflections = [np.flip(deposits.dense()[0], axes) for axes in ((), 0, 1, (0, 1))]
+    mirrored = deposits.mirrored(np.random.default_rng(0)).dense()
+    matches = np.array([[(image == each).all() for each in reflections] for image in mirrored])
+    assert (matches.sum(1) == 1).all()
+    assert matches.any(0).all()
+
+
+def test_the_scaling_is_asinh_over_forty_decades():
+    values = torch.tensor(np.geomspace(1e-21, 1e19, 200) * np.resize([1, -1], 200)).float()[:, None]
+    torch.testing.assert_close(FeatureScaling(1)(values), values.asinh(), atol=2e-7, rtol=1e-6)
+
+
 def test_the_seed_decides_the_weights(shards):
     first, again, other = (train(job("dnn", seed), shards, InlineExecutor()) for seed in (1, 1, 2))
     assert first.weights == again.weights != other.weights
 
 
-def test_an_interrupted_training_resumes_to_the_same_weights(shards, tmp_path):
+def test_an_interrupted_training_resumes_to_the_same_weights(shards, tmp_path, monkeypatch):
+    monkeypatch.setattr("rarefind.models.training._EXAMPLES_PER_WEIGHT", 0)  # A task a shard.
+
     class Counting(InlineExecutor):
         def __init__(self, limit):
             self.tasks, self.limit = 0, limit
@@ -107,7 +154,7 @@ def test_an_interrupted_training_resumes_to_the_same_weights(shards, tmp_path):
 def test_the_best_epoch_is_kept_when_the_network_overfits(tmp_path):
     validation, overfitting = examples(0), job("dnn", epochs=80, batch_size=8, learning_rate=0.02)
     model = train(overfitting, saved(tmp_path, validation, examples(1, 40)), InlineExecutor())
-    loss = summed_loss(overfitting, model.weights, validation) / len(validation)
+    [loss] = summed_losses(overfitting, [model.weights], [validation]) / len(validation)
     assert loss == pytest.approx(min(model.validation_loss))
     assert loss < 0.9 * model.validation_loss[-1]
 

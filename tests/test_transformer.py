@@ -16,13 +16,17 @@ from rarefind.models.errors import TrainingError
 from rarefind.models.examples import Examples, Inputs, Shards
 from rarefind.models.model import Model
 from rarefind.models.networks import build, initialise
+from rarefind.models.packing import Packing
 from rarefind.models.pairs import spherical
 from rarefind.models.particles import Particles
+from rarefind.models.ragged import RaggedPacking
+from rarefind.models.resident import Resident
 from rarefind.models.specs import Job, ModelSpec, Training, TransformerSizes
 from rarefind.models.training import train
 from rarefind.processors.tasks import InlineExecutor
 
 CLASSES = ("signal", "first", "second")
+CPU = torch.device("cpu")
 CENTRES = np.array([[0, 0], [1.5, 0], [0, 1.5]])
 SMALL = {
     "embedding": (16,),
@@ -133,12 +137,25 @@ def test_the_pair_features_are_those_of_equation_7():
 
 
 def test_logits_and_gradients_match_a_plain_padded_computation(network):
-    features, momenta, mask = tensors(examples(5, 40, fewest=0))
-    results = []
-    for compute in (network, lambda *arrays: plain_logits(network, *arrays)):
-        logits = compute(features, momenta, mask)
-        gradients = torch.autograd.grad(logits.square().mean(), [*network.parameters()])
-        results.append([logits, *gradients])
+    inputs = examples(5, 40, fewest=0)
+    compiled = network.outputs(Resident(inputs, CPU), np.arange(40))
+    plain, *own = (
+        [logits, *torch.autograd.grad(logits.square().mean(), [*network.parameters()])]
+        for logits in (plain_logits(network, *tensors(inputs)), network(*tensors(inputs)), compiled)
+    )
+    torch.testing.assert_close(own, [plain, plain], atol=2e-5, rtol=1e-4)
+
+
+def test_the_compiled_attention_drops_weights_as_pytorch_does_with_the_same_mask():
+    torch.manual_seed(0)
+    mask = torch.ones(3, 5, dtype=torch.bool)  # Without padding, the masks differ only in order.
+    inputs = [torch.randn(shape, requires_grad=True) for shape in ((15, 48), (45, 2))]
+    factors, results = 2.0 * (torch.rand(3, 2, 5, 5) < 0.5), []
+    for kind, ordered in ((Packing, factors), (RaggedPacking, factors.transpose(1, 2))):
+        packing, dropout = kind(mask, CPU), Dropout(0.5)
+        dropout.factors = lambda *_, ordered=ordered: ordered.flatten()
+        attended = packing.attend(inputs[0], packing.bias(inputs[1]), dropout)
+        results.append([attended, *torch.autograd.grad(attended.square().sum(), inputs)])
     torch.testing.assert_close(*results, atol=2e-5, rtol=1e-4)
 
 
@@ -156,10 +173,11 @@ def test_the_order_of_the_particles_and_the_padding_change_nothing(network):
     torch.testing.assert_close(network(*(each[:, order] for each in longer)), expected)
 
 
-def test_the_rest_of_the_batch_changes_nothing(network):
-    model, inputs = untrained(network), examples(5, 9000, fewest=0)
-    assert len(network.pieces(inputs, np.arange(len(inputs)))) > 1
-    rows = np.arange(0, len(inputs), 400)
+def test_the_rest_of_the_batch_changes_nothing(network, monkeypatch):
+    monkeypatch.setattr("rarefind.models.transformer._CPU_VALUES", 2**15)
+    model, inputs = untrained(network), examples(5, 900, fewest=0)
+    assert len(network.pieces(Resident(inputs, CPU), np.arange(len(inputs)))) > 1
+    rows = np.arange(0, len(inputs), 20)
     assert 0 in inputs.particles.counts[rows]
     alone = np.concatenate([model.score(inputs.take(rows[[each]])) for each in range(len(rows))])
     np.testing.assert_allclose(model.score(inputs)[rows], alone, atol=1e-5)
@@ -223,14 +241,12 @@ def test_the_seed_alone_decides_the_members_on_every_executor(shards, tmp_path, 
 
 
 def test_a_resumed_training_draws_the_same_dropout(shards, tmp_path):
-    steps = []
+    checkpoint = tmp_path / "checkpoint"
 
     def interrupt(_):
-        steps.append(None)
-        if len(steps) == 6:
+        if checkpoint.exists():
             raise KeyboardInterrupt
 
-    checkpoint = tmp_path / "checkpoint"
     with pytest.raises(KeyboardInterrupt):
         train(job(), shards, InlineExecutor(), checkpoint=checkpoint, advance=interrupt)
     assert checkpoint.exists()
