@@ -16,7 +16,7 @@ import uproot
 from timing import best_times
 
 from rarefind.analyses.ds_gamma import SEARCH
-from rarefind.processors import files
+from rarefind.processors import files, trees
 from rarefind.processors.errors import InputError
 from rarefind.processors.jet_features import JetFeatures
 from rarefind.processors.observables import jet_observables
@@ -40,7 +40,7 @@ def default_files() -> list[Path]:
 
 def whole_file(path: Path) -> files.Chunk:
     """Open the file anew, as a first run does."""
-    files.close_all()
+    trees.close_all()
     file = files.inspect(str(path), JetFeatures().parts)
     return files.Chunk(file, 0, file.entries)
 

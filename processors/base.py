@@ -1,7 +1,8 @@
 """What all of rarefind's coffea processors share."""
 
+import copy
 from abc import abstractmethod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import awkward as ak
 from coffea.processor import ProcessorABC
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 class RecordProcessor(ProcessorABC):  # type: ignore[misc]
     """A coffea processor that turns the common event records into one output row per event."""
 
+    _layout = STOCK
+
     @property
     @abstractmethod
     def parts(self) -> tuple[str, ...]:
@@ -25,7 +28,13 @@ class RecordProcessor(ProcessorABC):  # type: ignore[misc]
     @property
     def layout(self) -> Layout:
         """Where the files keep those parts."""
-        return STOCK
+        return self._layout
+
+    def with_layout(self, layout: Layout) -> Self:
+        """Return a copy that reads files by this layout."""
+        other = copy.copy(self)
+        object.__setattr__(other, "_layout", layout)  # Many processors are frozen.
+        return other
 
     @abstractmethod
     def rows(self, records: ak.Array) -> ak.Array:
@@ -36,7 +45,7 @@ class RecordProcessor(ProcessorABC):  # type: ignore[misc]
 
     def process(self, events: ak.Array) -> dict[str, list[ak.Array]]:
         """Return ``{dataset: [rows]}``, which coffea accumulates by joining the lists."""
-        rows = _rows(read_events(events, self.parts), self)
+        rows = _rows(read_events(events, self.parts, self.layout), self)
         return {events.metadata.get("dataset", ""): [rows]}
 
 

@@ -1,26 +1,27 @@
 """Reads Delphes trees into the columns of :mod:`.records`."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Container, Mapping
 
 import awkward as ak
 import numpy as np
 
 from . import delphes_constituents as constituents
+from .branches import Branches, first_present
 from .identity import hash_events
-from .jagged import Vector, as_lists, flat, offsets
-from .records import (
-    BOSON_IDS,
-    HARD_PARTON_STATUS,
-    PARTON_IDS,
-    TRUTH_IDS,
-    Columns,
-    zip_collections,
-)
-from .truth import is_meson, radiative_decays
+from .jagged import as_lists, flat, offsets
+from .layout import STOCK, Layout
+from .records import Columns
+from .truth_record import kept_particles
 
+FORMAT = "Delphes"
 TREE = "Delphes"
-MIN_TRUTH_PT = 5.0
-"""Softer mesons and taus are left out of the truth record, in GeV."""
+SECTION = "delphes"
+REMEDY = (
+    "Write the collection with the TreeWriter of the Delphes card, or give its name under "
+    "[files.delphes] in the config."
+)
+EVENT_NUMBER = "Event.Number"
+WEIGHTS = "Weight.Weight"
 
 
 def _direction(collection: str, branch: str) -> dict[str, str]:
@@ -34,7 +35,7 @@ _COPIED = {
     "leptons": _direction("electrons", "Electron")
     | _direction("muons", "Muon")
     | {"electrons_charge": "Electron.Charge", "muons_charge": "Muon.Charge"},
-    "variations": {"variations_weight": "Weight.Weight"},
+    "variations": {"variations_weight": WEIGHTS},
     "genjets": _direction("genjets", "GenJet"),
 }
 _MISSING_ENERGY = {"met": "MissingET", "genmet": "GenMissingET"}
@@ -43,28 +44,58 @@ _PARTICLES = _direction("particles", "Particle") | {
     "particles_mass": "Particle.Mass",
 }
 _DERIVED_FROM = {
-    "event": ("Event.Number", "Event.Weight", "Jet.PT", "Jet.Eta", "Jet.Phi"),
+    "event": (EVENT_NUMBER, "Jet.PT", "Jet.Eta", "Jet.Phi"),
     "jets": ("Jet.BTag", "Jet.Constituents"),
-    "impact": constituents.IMPACT_BRANCHES,
+    "impact": (),
     "taus": ("Jet.TauTag",),
+    "alljets": (),  # The tau candidates are all jets.
     "truth": (*_PARTICLES.values(), "Particle.Status"),
     "genjets": ("Jet.Flavor",),
     **{part: (f"{branch}.MET", f"{branch}.Phi") for part, branch in _MISSING_ENERGY.items()},
 }
 
 
-def required_branches(part: str) -> list[str]:
-    """Return the branches without which this part cannot be read."""
-    return [*_COPIED.get(part, {}).values(), *_DERIVED_FROM.get(part, ())]
+class _StockNames(Container[str]):
+    """Translates the branch names of the stock CMS card into those of a file."""
+
+    def __init__(self, present: Container[str], layout: Layout) -> None:
+        self._present = present
+        self._own = {stock: getattr(layout.delphes, key) for key, stock in STOCK.delphes}
+
+    def in_file(self, name: str) -> str:
+        collection, _, leaf = name.partition(".")
+        return f"{self._own.get(collection, collection)}.{leaf}"
+
+    def __contains__(self, name: object) -> bool:
+        return self.in_file(str(name)) in self._present
 
 
-def optional_branches(part: str) -> list[str]:
-    """Return the branches that this part reads if the file has them and needs them."""
-    return {"jets": constituents.BRANCHES, "event": ["MissingET.MET"]}.get(part, [])
+def branches_for(part: str, present: Container[str], layout: Layout) -> list[str] | None:
+    """Return the branches that this part reads, or ``None`` if the format never has it."""
+    if part not in _COPIED | _DERIVED_FROM:
+        return None
+    stock = _StockNames(present, layout)
+    names = [*_COPIED.get(part, {}).values(), *_DERIVED_FROM.get(part, ())]
+    if part == "event":
+        optional = ("MissingET.MET", first_present(stock, "Event.Weight", WEIGHTS))
+        names += [name for name in optional if name in stock]
+    if part == "jets" and "Jet.Constituents" in stock:
+        names += constituents.source_branches(stock)
+    if part == "impact":
+        names += constituents.impact_branches(stock)
+    return [stock.in_file(name) for name in names]
 
 
-def read(branches: Mapping[str, ak.Array], parts: Collection[str]) -> Columns:
+def kind_of_jets(branches: Mapping[str, ak.Array], layout: Layout) -> str:
+    """Return what the jets of some events are made of, or nothing if that cannot be told."""
+    return constituents.kind(_under_stock_names(branches, layout))
+
+
+def read(
+    branches: Mapping[str, ak.Array], parts: Collection[str], layout: Layout = STOCK
+) -> Columns:
     """Return the columns of these parts."""
+    branches = _under_stock_names(branches, layout)
     columns = {
         name: branches[branch] for part in parts for name, branch in _COPIED.get(part, {}).items()
     }
@@ -82,50 +113,33 @@ def read(branches: Mapping[str, ak.Array], parts: Collection[str]) -> Columns:
     if "genjets" in parts:
         columns["flavors_pdg"] = ak.values_astype(branches["Jet.Flavor"], np.int8)
     if "truth" in parts:
-        columns |= _truth_particles(branches)
+        particles = {name: branches[branch] for name, branch in _PARTICLES.items()}
+        columns |= kept_particles(particles, flat(branches["Particle.Status"]))
     return columns
 
 
+def _under_stock_names(branches: Mapping[str, ak.Array], layout: Layout) -> Branches:
+    stock = _StockNames(branches, layout)
+    known = [name for copied in _COPIED.values() for name in copied.values()]
+    known += [name for names in _DERIVED_FROM.values() for name in names]
+    known += ["Event.Weight", *constituents.BRANCHES]
+    names = {name for name in known if name in stock}
+    return Branches(names, lambda name: branches[stock.in_file(name)])
+
+
 def _identity_and_weight(branches: Mapping[str, ak.Array]) -> Columns:
-    number = ak.to_numpy(ak.ravel(branches["Event.Number"]))
+    number = ak.to_numpy(ak.ravel(branches[EVENT_NUMBER]))
     # The missing energy tells apart the events without jets.
     hashed = ("Jet.PT", "Jet.Eta", "Jet.Phi", "MissingET.MET")
     identity = hash_events(number, *(branches[name] for name in hashed if name in branches))
-    weight = ak.values_astype(ak.ravel(branches["Event.Weight"]), np.float64)
-    return {"identity": ak.Array(identity), "weight": weight}
+    if "Event.Weight" in branches:
+        weight = ak.ravel(branches["Event.Weight"])
+    elif WEIGHTS in branches:  # The nominal one comes first.
+        weight = ak.fill_none(ak.firsts(branches[WEIGHTS]), 1)
+    else:
+        weight = np.ones(len(number))
+    return {"identity": ak.Array(identity), "weight": ak.values_astype(weight, np.float64)}
 
 
 def _lowest_bit(tags: ak.Array) -> ak.Array:
     return as_lists((flat(tags) & 1).astype(np.int8), offsets(tags))
-
-
-def _truth_particles(branches: Mapping[str, ak.Array]) -> Columns:
-    """Keep each boson's last copy, the hard partons, the listed kinds, and a decay's meson."""
-    starts = offsets(branches["Particle.PID"])
-    kind = np.abs(flat(branches["Particle.PID"]))
-    boson = np.isin(kind, BOSON_IDS)
-    hard = flat(branches["Particle.PT"]) > MIN_TRUTH_PT
-    keep = np.isin(kind, TRUTH_IDS) & ~boson & hard
-    keep |= np.isin(kind, PARTON_IDS) & (flat(branches["Particle.Status"]) == HARD_PARTON_STATUS)
-
-    backwards = np.flatnonzero(boson)[::-1]
-    event = np.searchsorted(starts, backwards, side="right")
-    species = np.stack([event, flat(branches["Particle.PID"])[backwards]])
-    keep[backwards[np.unique(species, axis=1, return_index=True)[1]]] = True
-
-    keep[_decay_mesons(branches, np.flatnonzero(keep | (hard & is_meson(kind))))] = True
-    return _particles_at(branches, np.flatnonzero(keep))
-
-
-def _decay_mesons(branches: Mapping[str, ak.Array], rows: Vector) -> Vector:
-    """Return those of the rows that hold the meson of a radiative decay."""
-    columns = _particles_at(branches, rows)
-    columns["particles_row"] = as_lists(rows, offsets(columns["particles_pdg"]))
-    return flat(radiative_decays(zip_collections(columns)["particles"])["meson", "row"])
-
-
-def _particles_at(branches: Mapping[str, ak.Array], rows: Vector) -> Columns:
-    starts = np.searchsorted(rows, offsets(branches["Particle.PID"]))
-    return {
-        name: as_lists(flat(branches[branch])[rows], starts) for name, branch in _PARTICLES.items()
-    }

@@ -1,48 +1,73 @@
 """Resolves ``Jet.Constituents``, Delphes' references into its track and tower collections."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 import awkward as ak
 import numba
 import numpy as np
 
+from .detector import PARTICLE_FLOW, TOWERS
 from .errors import InputError
 from .jagged import Vector, as_lists, counts, flat, offsets, offsets_from
 from .records import Columns
 
+_TRACKS, _CANDIDATES = "EFlowTrack", "ParticleFlowCandidate"
+_TRACK_LEAVES = ("fUniqueID", "PT", "Eta", "Phi", "Charge")
 _TOWER_LEAVES = ("fUniqueID", "ET", "Eta", "Phi")
-# Track.PID and Track.Mass are the true ones, so they are never read.
+_IMPACT_LEAVES = ("D0", "DZ", "ErrorD0", "ErrorDZ")
+# PID and Mass are the true ones, so they are never read.
 _LEAVES = {
-    "EFlowTrack": ("fUniqueID", "PT", "Eta", "Phi", "Charge"),
+    _TRACKS: _TRACK_LEAVES,
     "EFlowPhoton": _TOWER_LEAVES,
     "EFlowNeutralHadron": _TOWER_LEAVES,
     "Tower": (*_TOWER_LEAVES, "Eem", "Ehad"),
+    _CANDIDATES: (*_TRACK_LEAVES, "Eem", "Ehad"),
 }
-BRANCHES = [f"{source}.{leaf}" for source, leaves in _LEAVES.items() for leaf in leaves]
-IMPACT_BRANCHES = tuple(f"EFlowTrack.{leaf}" for leaf in ("D0", "DZ", "ErrorD0", "ErrorDZ"))
+_SOURCES = {source: [f"{source}.{leaf}" for leaf in leaves] for source, leaves in _LEAVES.items()}
+_IMPACTS = {each: [f"{each}.{leaf}" for leaf in _IMPACT_LEAVES] for each in (_TRACKS, _CANDIDATES)}
+BRANCHES = [name for names in (*_SOURCES.values(), *_IMPACTS.values()) for name in names]
 
 # Some Delphes 3.4 files keep a process number in the top byte.
 _OBJECT_NUMBER = 0xFFFFFF
 
 
+def source_branches(present: Container[str]) -> list[str]:
+    """Return the branches that the references may point into, or raise if there are none."""
+    if not (sources := _saved(present)):
+        raise InputError(_unresolved_message(present))
+    return [name for source in sources for name in _SOURCES[source]]
+
+
+def impact_branches(present: Container[str]) -> list[str]:
+    """Return the branches with the tracks' impact parameters."""
+    sources = [source for source in _saved(present) if source in _IMPACTS] or [_TRACKS]
+    return [name for source in sources for name in _IMPACTS[source]]
+
+
+def kind(branches: Mapping[str, ak.Array]) -> str:
+    """Return whether most constituents are towers or not, or nothing if that cannot be told."""
+    if "Jet.Constituents" not in branches or not _saved(branches):
+        return ""
+    if "Tower" not in _saved(branches):
+        return PARTICLE_FLOW
+    references, starts, _ = _references(branches)
+    if not len(references):
+        return ""
+    towers, _ = _find(references, starts, branches["Tower.fUniqueID"])
+    return TOWERS if 2 * len(towers) > len(references) else PARTICLE_FLOW
+
+
 def read(branches: Mapping[str, ak.Array], *, impact: bool) -> Columns:
     """Return the constituents of each event, jet after jet, and the size of each jet."""
-    jet_starts = offsets(branches["Jet.Constituents"])
-    by_jet = ak.flatten(branches["Jet.Constituents"]["refs"])
-    references = flat(by_jet, np.int64) & _OBJECT_NUMBER
-    sizes = counts(by_jet)
-    starts = offsets_from(sizes)[jet_starts]
-
+    references, starts, sizes = _references(branches)
     floats = ["pt", "eta", "phi", "em_fraction"]
     floats += ["d0", "dz", "d0_error", "dz_error"] if impact else []
     fields = {name: np.zeros(len(references), np.float32) for name in floats}
     fields["charge"] = np.zeros(len(references), np.int8)
     unresolved = np.ones(len(references), bool)
-    for source, leaves in _LEAVES.items():
-        if unresolved.any() and all(f"{source}.{leaf}" in branches for leaf in leaves):
-            numbers = branches[f"{source}.fUniqueID"]
-            masked = flat(numbers, np.int64) & _OBJECT_NUMBER
-            found, rows = _join(references, starts, masked, offsets(numbers))
+    for source in _saved(branches):
+        if unresolved.any():
+            found, rows = _find(references, starts, branches[f"{source}.fUniqueID"])
             # A muon of a tower jet stands among the tracks and among the towers.
             found, rows = found[unresolved[found]], rows[unresolved[found]]
             for name, values in _fields(branches, source, rows, impact=impact).items():
@@ -52,7 +77,24 @@ def read(branches: Mapping[str, ak.Array], *, impact: bool) -> Columns:
         raise InputError(_unresolved_message(branches))
 
     columns = {f"constituents_{name}": as_lists(fields[name], starts) for name in fields}
+    jet_starts = offsets(branches["Jet.Constituents"])
     return columns | {"jets_size": as_lists(sizes.astype(np.int32), jet_starts)}
+
+
+def _saved(present: Container[str]) -> list[str]:
+    return [each for each, names in _SOURCES.items() if all(name in present for name in names)]
+
+
+def _references(branches: Mapping[str, ak.Array]) -> tuple[Vector, Vector, Vector]:
+    """Return all references, where each event's start, and how many each jet has."""
+    by_jet = ak.flatten(branches["Jet.Constituents"]["refs"])
+    sizes = counts(by_jet)
+    starts = offsets_from(sizes)[offsets(branches["Jet.Constituents"])]
+    return flat(by_jet, np.int64) & _OBJECT_NUMBER, starts, sizes
+
+
+def _find(references: Vector, starts: Vector, numbers: ak.Array) -> tuple[Vector, Vector]:
+    return _join(references, starts, flat(numbers, np.int64) & _OBJECT_NUMBER, offsets(numbers))
 
 
 def _fields(
@@ -61,19 +103,18 @@ def _fields(
     def leaf(name: str) -> Vector:
         return np.asarray(flat(branches[f"{source}.{name}"])[rows])
 
-    fields = {"eta": leaf("Eta"), "phi": leaf("Phi")}
-    if source == "EFlowTrack":
-        fields |= {"pt": leaf("PT"), "charge": leaf("Charge")}
-        for axis in ("D0", "DZ") if impact else ():
-            # An impact parameter without an error was not smeared: it is truth.
-            error = leaf(f"Error{axis}")
-            fields[axis.lower()] = np.where(error > 0, leaf(axis), 0)
-            fields[f"{axis.lower()}_error"] = error
-        return fields
-    fields["pt"] = leaf("ET")
-    if source == "Tower":
+    has_tracks = source in _IMPACTS
+    charge = leaf("Charge") if has_tracks else np.zeros(len(rows), np.int8)
+    fields = {"eta": leaf("Eta"), "phi": leaf("Phi"), "charge": charge}
+    fields["pt"] = leaf("PT" if has_tracks else "ET")
+    for axis in ("D0", "DZ") if impact and has_tracks else ():
+        # An impact parameter without an error was not smeared: it is truth.
+        error = np.where(charge != 0, leaf(f"Error{axis}"), 0)
+        fields[axis.lower()] = np.where(error > 0, leaf(axis), 0)
+        fields[f"{axis.lower()}_error"] = error
+    if "Eem" in _LEAVES[source]:
         energy = leaf("Eem") + leaf("Ehad")
-        fields["em_fraction"] = leaf("Eem") / np.where(energy > 0, energy, 1)
+        fields["em_fraction"] = leaf("Eem") * (charge == 0) / np.where(energy > 0, energy, 1)
     elif source == "EFlowPhoton":
         fields["em_fraction"] = np.ones(len(rows))
     return fields
@@ -99,13 +140,16 @@ def _join(
     return found[:matches], rows[:matches]
 
 
-def _unresolved_message(branches: Mapping[str, ak.Array]) -> str:
+def _unresolved_message(present: Container[str]) -> str:
     missing = []
-    for source, leaves in _LEAVES.items():
-        absent = [f"{source}.{leaf}" for leaf in leaves if f"{source}.{leaf}" not in branches]
-        missing += [source] if len(absent) == len(leaves) else absent
+    for source, names in _SOURCES.items():
+        absent = [name for name in names if name not in present]
+        missing += absent if absent != names else [source] * (source != _CANDIDATES)
     return (
-        "Jet.Constituents refers to objects that the file does not hold (missing branches: "
-        f"{', '.join(missing) or 'none of the usual ones'}). Add the inputs of the jet finder to "
-        "the TreeWriter of the Delphes card, as in 'add Branch HCal/eflowTracks EFlowTrack Track'."
+        "The jets' constituents are objects that the file does not hold (missing branches: "
+        f"{', '.join(missing) or 'none of the usual ones'}). Add the jet finder's InputArray to "
+        "the TreeWriter of the Delphes card, as in 'add Branch EFlowMerger/eflow "
+        f"{_CANDIDATES} {_CANDIDATES}', or before Delphes 3.5 its three sources, as in "
+        "'add Branch HCal/eflowTracks EFlowTrack Track'. If they are saved under other names, "
+        "give those under [files.delphes] in the config."
     )

@@ -1,8 +1,6 @@
-"""Opens event files, checks them, and runs a processor on their chunks."""
+"""Checks event files, and runs a processor on their chunks."""
 
-import functools
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil
@@ -10,17 +8,20 @@ from typing import Any
 
 import awkward as ak
 import numpy as np
-import uproot
 
-from . import delphes, skim
+from . import delphes, nanoaod, skim
 from .base import RecordProcessor
-from .errors import InputError, UnreadableFileError
+from .bes3 import dst
+from .branches import Branches
+from .detector import Detector
 from .layout import STOCK, Layout
-from .paths import fingerprint
-from .readers import READERS, available_parts, branches_to_read, read_columns, recognise
-from .records import Columns
+from .readers import Reader, available_parts, branches_to_read, raw_source, read_columns, recognise
+from .records import Columns, branch_part
+from .trees import blaming, find_tree, open_file, tree_branches
 
-uproot.ZLIB.library = "isal"
+_TREES = (delphes.TREE, skim.TREE, dst.TREE, nanoaod.TREE)
+_GLANCE = 100
+"""The events that show what a file's jets are made of."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,9 @@ class EventFile:
     header: skim.SkimHeader | None
     generated: int | None = None
     """The events before any skimming, by NanoAOD's ``Runs`` tree."""
+    detector: Detector = Detector()  # noqa: RUF009 - It is frozen.
+    """That of its source, for a skim."""
+    layout: Layout = STOCK
 
     def chunks(self, size: int) -> list["Chunk"]:
         """Return even ranges of at most ``size`` entries; an empty file has one empty range."""
@@ -52,67 +56,43 @@ class Chunk:
 
 
 def inspect(
-    path: str, parts: Collection[str] | None, tree: str | None = None, layout: Layout = STOCK
+    path: str,
+    parts: Collection[str] | None,
+    tree: str | None = None,
+    layout: Layout = STOCK,
+    *,
+    keep: Collection[str] = (),
 ) -> EventFile:
-    """Open a file and check that it can supply these parts; ``None`` asks for all that it has."""
+    """Open a file and check that it can supply these parts.
+
+    ``None`` asks for all that a skim would hold, with those branches of ``keep`` that it has.
+    """
     with blaming(path):
-        found = open_tree(path, [tree] if tree else [reader.TREE for reader in READERS])
-        present = set(found.keys(full_paths=False))
-        is_skim = recognise(present) is skim
+        tree = find_tree(path, [tree] if tree else [*filter(None, [layout.ntuple.tree]), *_TREES])
+        first = tree_branches(path, tree, stop=_GLANCE)
+        reader = recognise(first, layout)
+        header = skim.read_header(open_file(path)) if reader is skim else None
         if parts is None:
-            needed = ["event", "jets"] if recognise(present) is delphes else ["event"]
-            parts = dict.fromkeys([*needed, *available_parts(present)])
-        branches = tuple(branches_to_read(present, parts))
-        header = read_skim_header(path) if is_skim else None
-        name = tree or found.name
-        return EventFile(path, name, found.num_entries, tuple(parts), branches, header)
-
-
-def open_tree(path: str, names: Collection[str]) -> Any:
-    """Return the first of these trees that the file has."""
-    file = _open(path, fingerprint(path))
-    for name in names:
-        if name in file:
-            return file[name]
-    raise UnreadableFileError(
-        f"There is no tree named {' or '.join(names)}. "
-        f"The file holds: {', '.join(file.keys(cycle=False)) or 'nothing'}."
-    )
+            parts = _all_parts(reader, first, layout, keep)
+        elif header and parts:
+            header.check_choices(layout)
+        return EventFile(
+            path,
+            tree,
+            int(open_file(path)[tree].num_entries),
+            tuple(parts),
+            tuple(branches_to_read(first, parts, layout)),
+            header,
+            generated=header.generated if header else _generated(path),
+            detector=header.detector if header else _detector(reader, first, layout),
+            layout=layout,
+        )
 
 
 def read_skim_header(path: str) -> skim.SkimHeader:
     """Return the header of the skim at this path."""
     with blaming(path):
-        return skim.read_header(_open(path, fingerprint(path)))
-
-
-class ChunkBranches(Mapping[str, ak.Array]):
-    """A chunk's branches, each read when first used.
-
-    It stands in for coffea's events, which read a branch twice and interpret every branch of the
-    tree first: that doubles the time for a stock Delphes file.
-    """
-
-    def __init__(self, chunk: Chunk) -> None:
-        self._chunk = chunk
-        self._tree = _open(chunk.file.path, fingerprint(chunk.file.path))[chunk.file.tree]
-        self._read: dict[str, ak.Array] = {}
-        self.metadata = {"filename": chunk.file.path}
-
-    def __getitem__(self, name: str) -> ak.Array:
-        if name not in self._read:
-            entries = {"entry_start": self._chunk.start, "entry_stop": self._chunk.stop}
-            self._read[name] = self._tree[name].array(**entries)
-        return self._read[name]
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._chunk.file.branches
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._chunk.file.branches)
-
-    def __len__(self) -> int:
-        return len(self._chunk.file.branches)
+        return skim.read_header(open_file(path))
 
 
 def read_file(file: EventFile) -> Columns:
@@ -123,38 +103,45 @@ def read_file(file: EventFile) -> Columns:
 def read_chunk(chunk: Chunk) -> Columns:
     """Return the columns of all parts that the chunk's file was inspected for."""
     with blaming(chunk.file.path):
-        return read_columns(ChunkBranches(chunk), chunk.file.parts)
+        return read_columns(_branches(chunk), chunk.file.parts, chunk.file.layout)
 
 
 def process_chunk(processor: RecordProcessor, chunk: Chunk) -> ak.Array:
     """Return the processor's rows for one chunk."""
     with blaming(chunk.file.path):
-        [[rows]] = processor.process(ChunkBranches(chunk)).values()
+        [[rows]] = processor.process(_branches(chunk)).values()
         return rows
 
 
-def close_all() -> None:
-    """Forget the files that this process keeps open."""
-    _open.cache_clear()
+def choices_of(chunk: Chunk) -> dict[str, Any]:
+    """Return the section of the layout that the chunk is read by, for a skim's header."""
+    with blaming(chunk.file.path):
+        section = recognise(_branches(chunk), chunk.file.layout).SECTION
+    return chunk.file.layout.model_dump(mode="json", include={section})
 
 
-@contextmanager
-def blaming(path: str) -> Iterator[None]:
-    """Put the file's name before the errors of reading it."""
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
-    except (OSError, uproot.DeserializationError) as error:
-        reason = " ".join(str(error).split())[:200]
-        message = f"{path}: the file is truncated or unreadable ({reason})."
-        raise UnreadableFileError(message) from error
+def _branches(chunk: Chunk) -> Branches:
+    return tree_branches(chunk.file.path, chunk.file.tree, chunk.start, chunk.stop)
 
 
-# Opening a stock Delphes tree takes as long as reading 5,000 of its events.
-@functools.lru_cache(maxsize=4)
-def _open(path: str, _fingerprint: str) -> uproot.ReadOnlyDirectory:
-    try:
-        return uproot.open({path: None}, array_cache=None)
-    except ValueError as error:
-        raise UnreadableFileError("This is not a ROOT file.") from error
+def _all_parts(
+    reader: Reader, present: Collection[str], layout: Layout, keep: Collection[str]
+) -> list[str]:
+    parts = dict.fromkeys(["event", *available_parts(present, layout)])
+    raw = [*keep, *(nanoaod.ALWAYS_KEPT if reader is nanoaod else ())]
+    raw += skim.raw_branches(present) if reader is skim else []
+    if "variations" in parts:
+        raw = [name for name in raw if name != delphes.WEIGHTS]
+    kept = [name for name in dict.fromkeys(raw) if raw_source(reader, name, present)]
+    return [*parts, *map(branch_part, kept)]
+
+
+def _generated(path: str) -> int | None:
+    runs = tree_branches(path, nanoaod.RUNS) if nanoaod.RUNS in open_file(path) else {}
+    return next((int(ak.sum(runs[name])) for name in nanoaod.GENERATED if name in runs), None)
+
+
+def _detector(reader: Reader, first: Mapping[str, ak.Array], layout: Layout) -> Detector:
+    kinds = {delphes.FORMAT: delphes.kind_of_jets, nanoaod.FORMAT: nanoaod.kind_of_jets}
+    kind = kinds.get(reader.FORMAT)
+    return Detector(reader.FORMAT, jets=kind(first, layout) if kind else "")

@@ -9,6 +9,9 @@ from .errors import InputError
 from .jagged import Vector, flat, offsets
 from .kinematics import from_axis
 
+MAX_CONSTITUENTS = 2000
+"""Of a jet. N-subjettiness takes time and memory as its square."""
+
 
 class FlatJets(NamedTuple):
     """Where each jet's constituents start, and their values; ``d_`` is from the jet's axis."""
@@ -26,6 +29,11 @@ def flatten_jets(jets: ak.Array) -> FlatJets:
     """Return the kernels' view of lists of jets, or raise if a number is not finite."""
     members = ak.flatten(jets["constituents"])
     starts = offsets(members)
+    if (most := np.diff(starts).max(initial=0)) > MAX_CONSTITUENTS:
+        raise InputError(
+            f"A jet has {most:,} constituents, and the limit is {MAX_CONSTITUENTS:,}. Cluster the "
+            "jets from fewer objects, or with a smaller radius."
+        )
     pt, eta, phi, charge, em_fraction = (
         finite(members, name) for name in ("pt", "eta", "phi", "charge", "em_fraction")
     )

@@ -30,6 +30,14 @@ def hash_events(number: Vector, *raw_values: ak.Array) -> Vector:
     return np.asarray(identity)
 
 
+def hash_numbers(*numbers: Vector) -> Vector:
+    """Hash each event's integers, such as its run, luminosity block and event number."""
+    identity = np.zeros(len(numbers[0]), np.uint64)
+    for number in numbers:
+        identity = _mix(identity ^ number.astype(np.int64).view(np.uint64))
+    return identity
+
+
 def split_position(identity: Vector) -> Vector:
     """Return a number that is uniform in [0, 1), to be cut into train, validation and test."""
     return np.asarray((identity >> np.uint64(32)) / 2.0**32)

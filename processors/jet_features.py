@@ -6,6 +6,7 @@ import awkward as ak
 
 from .base import RecordProcessor
 from .cuts import JetCuts, PhotonCuts, Range
+from .errors import InputError
 from .images import jet_deposits
 from .jet_variables import KINEMATICS
 from .observables import jet_observables
@@ -49,7 +50,10 @@ class JetFeatures(RecordProcessor):
     def rows(self, records: ak.Array) -> ak.Array:
         """Return each event's list of selected jets; ``index`` is the place in the file's list."""
         selected = passes(records["jets"], self.cuts)
+        if "clean" in records["jets"].fields:
+            selected = selected & (records["jets", "clean"] > 0)
         jets = ak.to_packed(records["jets"][selected])
+        _check_complete(jets)
         fields = {
             "index": ak.local_index(selected)[selected],
             **{name: jets[name] for name in KINEMATICS},
@@ -65,6 +69,15 @@ class JetFeatures(RecordProcessor):
         for each in self.cuts.ranges:
             rows = ak.to_packed(rows[_within(jet_variable(rows, each.variable), each)])
         return rows
+
+
+def _check_complete(jets: ak.Array) -> None:
+    if "complete" in jets.fields and len(lacking := ak.flatten(jets[jets["complete"] == 0])):
+        raise InputError(
+            f"The candidates of a jet with pT = {lacking['pt'][0]:.0f} GeV and eta = "
+            f"{lacking['eta'][0]:.2f} do not add up to it. Either the file holds them only for "
+            "some jets, to which [jets] must then be limited, or files.nanoaod.pileup is wrong."
+        )
 
 
 def _within(values: ak.Array, allowed: Range) -> ak.Array:

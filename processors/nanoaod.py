@@ -1,45 +1,72 @@
-"""The tau pairs of CMS NanoAOD events."""
+"""Reads CMS NanoAOD and PFNano into the columns of :mod:`.records`."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Container, Mapping
 
 import awkward as ak
 import numpy as np
 
-from .errors import InputError
-from .svfit import Decay
+from . import nanoaod_jets, nanoaod_objects, nanoaod_truth
+from .branches import first_present
+from .identity import hash_numbers
+from .layout import STOCK, Layout, NanoAODChoices
+from .records import Columns
 
+FORMAT = "NanoAOD"
 TREE = "Events"
+SECTION = "nanoaod"
+REMEDY = "Keep it when you slim the file, or choose other objects under [files.nanoaod]."
 IDENTITY = ("run", "luminosityBlock", "event")
-_TAU_LEAVES = {"dm": "decayMode", "pt": "pt", "eta": "eta", "phi": "phi", "m": "mass"}
-_MET_NAMES = ("MET", "PFMET", "PuppiMET")
-_MET_LEAVES = ("pt", "phi", "covXX", "covXY", "covYY")
+DECAY_MODE = "Tau_decayMode"
+ALWAYS_KEPT = (*IDENTITY, DECAY_MODE)
+"""The branches that every skim keeps, for luminosity masks and SVfit."""
+RUNS = "Runs"
+GENERATED = ("genEventCount", "genEventCount_")
 
 
-def tau_pair_branches(present: Container[str]) -> list[str]:
-    """Return the branches for :func:`tau_pairs`, or raise an error that names the missing ones."""
-    met = _met_name(present)
-    needed = [*IDENTITY, *(f"Tau_{leaf}" for leaf in _TAU_LEAVES.values())]
-    needed += [f"{met}_{leaf}" for leaf in _MET_LEAVES]
-    if missing := [name for name in needed if name not in present]:
-        raise InputError(f"The tree has no branch {', '.join(missing)}.")
-    return needed
+def branches_for(part: str, present: Container[str], layout: Layout) -> list[str] | None:
+    """Return the branches that this part reads, or ``None`` if the format never has it."""
+    choices = layout.nanoaod
+    if copied := _copied(part, present, choices):
+        return list(copied.values())
+    if part == "event":
+        is_simulated = "genWeight" in present or "GenPart_pt" in present
+        return [*IDENTITY, *["genWeight"] * is_simulated]
+    found = (
+        each.branches_for(part, present, choices)
+        for each in (nanoaod_objects, nanoaod_jets, nanoaod_truth)
+    )
+    return next(filter(None, found), None)
 
 
-def tau_pairs(branches: Mapping[str, ak.Array]) -> dict[str, ak.Array]:
-    """Return the identity and SVfit's inputs for the two hardest taus of events that have two."""
-    paired = ak.num(branches["Tau_pt"]) >= 2
-    chosen = {name: branch[paired] for name, branch in branches.items()}
-    order, met = ak.argsort(chosen["Tau_pt"], ascending=False), _met_name(branches)
-    pairs = {name: chosen[name] for name in IDENTITY}
-    for leg in (1, 2):
-        pairs[f"type{leg}"] = ak.Array(np.full(len(order), Decay.HADRONS))
-        for field, leaf in _TAU_LEAVES.items():
-            pairs[f"{field}{leg}"] = chosen[f"Tau_{leaf}"][order][:, leg - 1]
-    pt, phi = chosen[f"{met}_pt"], chosen[f"{met}_phi"]
-    covariance = {f"cov_{axes}": chosen[f"{met}_cov{axes.upper()}"] for axes in ("xx", "xy", "yy")}
-    return pairs | {"met_x": pt * np.cos(phi), "met_y": pt * np.sin(phi)} | covariance
+def kind_of_jets(branches: Mapping[str, ak.Array], layout: Layout) -> str:
+    """Return the jets' collection and their treatment of pileup, or nothing if that is unknown."""
+    pileup = nanoaod_jets.pileup_treatment(branches, layout.nanoaod)
+    return pileup and f"{'AK4' if layout.nanoaod.jets == 'Jet' else 'AK8'} {pileup}"
 
 
-def _met_name(present: Container[str]) -> str:
-    """Take the first kind of MET that has a covariance; NanoAOD has renamed it over the years."""
-    return next((name for name in _MET_NAMES if f"{name}_covXX" in present), _MET_NAMES[0])
+def read(
+    branches: Mapping[str, ak.Array], parts: Collection[str], layout: Layout = STOCK
+) -> Columns:
+    """Return the columns of these parts."""
+    choices = layout.nanoaod
+    columns = {
+        name: ak.values_astype(branches[branch], np.float32)
+        for part in parts
+        for name, branch in _copied(part, branches, choices).items()
+    }
+    if "event" in parts:
+        identity = hash_numbers(*(ak.to_numpy(branches[name]) for name in IDENTITY))
+        weight = branches["genWeight"] if "genWeight" in branches else np.ones(len(identity))
+        columns |= {"identity": ak.Array(identity), "weight": ak.values_astype(weight, np.float64)}
+    for each in (nanoaod_objects, nanoaod_jets, nanoaod_truth):
+        columns |= each.read(branches, parts, choices)
+    return columns
+
+
+def _copied(part: str, present: Container[str], choices: NanoAODChoices) -> dict[str, str]:
+    kinds = ("MET", "PFMET", "PuppiMET") if choices.met == "auto" else (choices.met,)
+    met = first_present(present, *(f"{kind}_pt" for kind in kinds)).removesuffix("_pt")
+    if part == "metcov":
+        return {f"metcov_{axes}": f"{met}_cov{axes.upper()}" for axes in ("xx", "xy", "yy")}
+    source = {"met": met, "genmet": "GenMET", "alljets": "Jet"}.get(part)
+    return {f"{part}_{leaf}": f"{source}_{leaf}" for leaf in ("pt", "phi") if source}

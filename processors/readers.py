@@ -1,117 +1,172 @@
-"""Recognises the format of coffea's events and reads them into the common records."""
+"""Recognises the format of a tree or of coffea's events, and reads it into the common records."""
 
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from typing import Protocol
 
 import awkward as ak
+import numpy as np
 
-from . import delphes, skim
+from . import delphes, nanoaod, ntuple, skim
 from .bes3 import dst
-from .errors import InputError
+from .branches import branches_of
+from .errors import InputError, suggest
+from .jagged import flat
+from .layout import STOCK, Layout
 from .lazy import is_lazy, partitionwise
-from .records import PARTS, Columns, column_names, to_records
+from .records import PARTS, RAW, Columns, branch_of, to_records
 
 
 class Reader(Protocol):
     """What the module of each format provides."""
 
-    TREE: str
+    FORMAT: str
+    SECTION: str
+    """The part of the layout that it follows, if any."""
+    REMEDY: str
+    """For a missing branch."""
 
-    def required_branches(self, part: str) -> list[str]:
-        """Return the branches without which this part cannot be read; none if it never can."""
+    def branches_for(
+        self, part: str, present: Container[str], layout: Layout, /
+    ) -> list[str] | None:
+        """Return the branches that this part reads, or ``None`` if the format never has it.
 
-    def optional_branches(self, part: str) -> list[str]:
-        """Return the branches that this part reads if the file has them and needs them."""
+        Given only those branches, it must make the same choices again.
+        """
 
-    def read(self, branches: Mapping[str, ak.Array], parts: Collection[str]) -> Columns:
+    def read(
+        self, branches: Mapping[str, ak.Array], parts: Collection[str], layout: Layout, /
+    ) -> Columns:
         """Return the columns of these parts."""
 
 
-READERS: tuple[Reader, ...] = (delphes, skim, dst)
-_REMEDY = "Write the collection with the TreeWriter of the Delphes card."
-_REMEDIES = {
+_READERS: tuple[Reader, ...] = (delphes, skim, dst, nanoaod, ntuple)
+_BY_FORMAT = {reader.FORMAT: reader for reader in _READERS}
+_IS_DATA = 'If these are collision data, set "isMC": false in the dataset\'s metadata.'
+_HINTS = {
     **dict.fromkeys(("beam", "tracks", "showers"), "This needs a BESIII DST or a skim of one."),
-    "decays": 'If these are collision data, set "isMC": false in the dataset\'s metadata.',
+    **dict.fromkeys(("decays", "truth", "genjets", "genmet"), _IS_DATA),
 }
+_BUILDS_ON = {"impact": "jets", "taus": "alljets"}
 
 
-def recognise(branches: Container[str]) -> Reader:
+def recognise(present: Collection[str], layout: Layout = STOCK) -> Reader:
     """Return the reader for a tree with these branches."""
-    if dst.LINKS in branches:
+    if dst.LINKS in present:
         return dst
-    return skim if any(name in branches for name in column_names(PARTS)) else delphes
+    if "identity" in present and "weight" in present:
+        return skim
+    if layout.ntuple.columns and delphes.EVENT_NUMBER not in present:
+        return ntuple
+    if all(name in present for name in nanoaod.IDENTITY):
+        return nanoaod
+    if delphes.EVENT_NUMBER in present or f"{layout.delphes.jets}.PT" in present:
+        return delphes
+    raise InputError(
+        f"The tree is neither Delphes, NanoAOD (with {', '.join(nanoaod.IDENTITY)}), a BESIII DST "
+        "nor a skim. Map its branches under [files.ntuple] in the config."
+    )
 
 
-def available_parts(branches: Container[str]) -> list[str]:
-    """Return the parts that a tree with these branches can supply."""
-    required = recognise(branches).required_branches
-    known = filter(required, PARTS)
-    return [part for part in known if all(name in branches for name in required(part))]
+def available_parts(present: Collection[str], layout: Layout = STOCK) -> list[str]:
+    """Return the parts that a tree with these branches can supply and a skim should keep."""
+    reader = recognise(present, layout)
+    found = {}
+    for part in PARTS:
+        try:
+            found[part] = _branches_for(reader, part, present, layout)
+        except InputError:
+            continue
+    return [part for part in found if found[part] and _BUILDS_ON.get(part, part) in found]
 
 
-def branches_to_read(branches: Container[str], parts: Iterable[str]) -> list[str]:
+def branches_to_read(
+    present: Collection[str], parts: Iterable[str], layout: Layout = STOCK
+) -> list[str]:
     """Return the branches that these parts use, or raise an error that names the missing ones."""
-    reader = recognise(branches)
-    used: list[str] = []
-    for part in parts:
-        if not reader.required_branches(part):
-            raise InputError(
-                f"A tree like this {reader.TREE!r} has no {part!r}: the file is of an experiment "
-                "that this command does not suit."
-            )
-        if missing := [name for name in reader.required_branches(part) if name not in branches]:
-            raise InputError(
-                f"The tree has no branch {', '.join(missing)}, which is needed to read its "
-                f"{part!r}. {_REMEDIES.get(part, _REMEDY)}"
-            )
-        used += reader.required_branches(part)
-        used += [name for name in reader.optional_branches(part) if name in branches]
+    reader = recognise(present, layout)
+    used = (name for part in parts for name in _branches_for(reader, part, present, layout))
     return list(dict.fromkeys(used))
 
 
-def read_columns(events: ak.Array, parts: Collection[str]) -> Columns:
+def raw_source(reader: Reader, name: str, present: Container[str]) -> str | None:
+    """Return the branch that holds a raw branch's values, if the tree has one."""
+    source = skim.raw_source(name, present) if reader is skim else name
+    return source if reader is not dst and source in present else None
+
+
+def _branches_for(reader: Reader, part: str, present: Collection[str], layout: Layout) -> list[str]:
+    if name := branch_of(part):
+        if source := raw_source(reader, name, present):
+            return [source]
+        raise InputError(_no_raw_branch(reader, name, present))
+    names = reader.branches_for(part, present, layout)
+    if names is None:
+        raise InputError(
+            f"The format {reader.FORMAT} has no {part!r}: the file is of an experiment that this "
+            "command does not suit."
+        )
+    if missing := [name for name in names if name not in present]:
+        remedies = (_HINTS.get(part), reader.REMEDY)
+        raise InputError(
+            f"The tree has no branch {', '.join(missing)}, which is needed to read its {part!r}. "
+            + " ".join(filter(None, remedies))
+        )
+    return names
+
+
+def _no_raw_branch(reader: Reader, name: str, present: Collection[str]) -> str:
+    if reader is dst:
+        return f"A DST has no plain branches, so {name} cannot be read from it."
+    if reader is skim:
+        return (
+            f"The skim has not kept the branch {name}. If its source has that, run `rarefind skim` "
+            "again with this --config."
+        )
+    return f"The tree has no branch {name}. {suggest(name, present, most=3)}"
+
+
+def read_columns(events: ak.Array, parts: Collection[str], layout: Layout = STOCK) -> Columns:
     """Return the flat columns of coffea events in memory, or of a mapping of branches."""
-    branches = events if isinstance(events, Mapping) else _Branches(events)
-    branches_to_read(branches, parts)
-    return recognise(branches).read(branches, parts)
+    branches = branches_of(events)
+    branches_to_read(branches, parts, layout)
+    return _read(recognise(branches, layout), branches, parts, layout)
 
 
-def read_events(events: ak.Array, parts: Collection[str] = ("jets",)) -> ak.Array:
-    """Return the common records of coffea events in any mode, with BaseSchema or DelphesSchema."""
-    if is_lazy(events):
-        branches = _Branches(events)
-        used = {name: branches[name] for name in branches_to_read(branches, parts)}
-        events = ak.zip(used, depth_limit=1)
-    return _read_records(events, tuple(parts))
+def read_events(
+    events: ak.Array, parts: Collection[str] = ("jets",), layout: Layout = STOCK
+) -> ak.Array:
+    """Return the common records of coffea events, in any mode and with any of its schemas.
+
+    In dask mode the graph reads only the branches of these parts.
+    """
+    if not is_lazy(events):
+        return to_records(read_columns(events, parts, layout))
+    branches = branches_of(events)
+    used = {name: branches[name] for name in branches_to_read(branches, parts, layout)}
+    reader = recognise(branches, layout)
+    return _read_records(ak.zip(used, depth_limit=1), reader.FORMAT, tuple(parts), layout)
 
 
 @partitionwise
-def _read_records(events: ak.Array, parts: tuple[str, ...]) -> ak.Array:
-    return to_records(read_columns(events, parts))
+def _read_records(used: ak.Array, name: str, parts: tuple[str, ...], layout: Layout) -> ak.Array:
+    return to_records(_read(_BY_FORMAT[name], branches_of(used), parts, layout))
 
 
-class _Branches(Mapping[str, ak.Array]):
-    """The fields of coffea events under the names that they have in the file."""
-
-    def __init__(self, events: ak.Array) -> None:
-        self._events = events
-        self._paths: dict[str, tuple[str, ...]] = {}
-        for field in events.fields:
-            self._paths[field.rpartition("/")[2]] = (field,)
-            if f"{field}.offsets" in events.fields:  # A collection that DelphesSchema has zipped.
-                self._paths |= {f"{field}.{leaf}": (field, leaf) for leaf in events[field].fields}
-
-    def __getitem__(self, name: str) -> ak.Array:
-        branch = self._events
-        for field in self._paths[name]:
-            branch = branch[field]
-        return branch if is_lazy(branch) else ak.without_parameters(ak.materialize(branch))
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._paths
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._paths)
-
-    def __len__(self) -> int:
-        return len(self._paths)
+def _read(
+    reader: Reader, branches: Mapping[str, ak.Array], parts: Collection[str], layout: Layout
+) -> Columns:
+    columns = reader.read(branches, [part for part in parts if not branch_of(part)], layout)
+    for name in filter(None, map(branch_of, parts)):
+        values = branches[str(raw_source(reader, name, branches))]
+        if values.ndim > 2 or values.fields:
+            raise InputError(f"The branch {name} holds neither a number nor a list of numbers.")
+        columns[f"{RAW}_{name}"] = values
+    for name, column in columns.items():
+        values = flat(column) if column.ndim > 1 else ak.to_numpy(column)
+        # A DST leaves the beams to the settings.
+        if values.dtype.kind == "f" and not (np.isfinite(values).all() or name.startswith("beam_")):
+            raise InputError(
+                f"{name.removeprefix(f'{RAW}_')} holds a NaN or an infinity. Mend or remove the "
+                "events that have one."
+            )
+    return columns

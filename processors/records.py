@@ -37,6 +37,7 @@ PARTS: dict[str, tuple[str, ...]] = {
     ),
     "impact": tuple(f"constituents_{field}" for field in ("d0", "dz", "d0_error", "dz_error")),
     "taus": tuple(f"taus_{field}" for field in ("pt", "eta", "phi", "mass", "tag")),
+    "alljets": ("alljets_pt", "alljets_phi"),
     "photons": ("photons_pt", "photons_eta", "photons_phi"),
     "leptons": tuple(
         f"{kind}_{field}"
@@ -44,6 +45,7 @@ PARTS: dict[str, tuple[str, ...]] = {
         for field in ("pt", "eta", "phi", "charge")
     ),
     "met": ("met_pt", "met_phi"),
+    "metcov": ("metcov_xx", "metcov_xy", "metcov_yy"),
     "variations": ("variations_weight",),
     "truth": tuple(f"particles_{field}" for field in ("pdg", "pt", "eta", "phi", "mass")),
     "genjets": ("genjets_pt", "genjets_eta", "genjets_phi", "flavors_pdg"),
@@ -53,6 +55,11 @@ PARTS: dict[str, tuple[str, ...]] = {
     "showers": tuple(f"showers_{field}" for field in SHOWER_FIELDS),
     "decays": ("decays_plus", "decays_minus"),
 }
+LHC_PARTS = tuple(part for part in PARTS if part not in {"beam", "tracks", "showers", "decays"})
+JET_MARKS = ("jets_clean", "jets_complete")
+"""Only NanoAOD has these: the jet is no other object, and all its constituents are there."""
+RAW = "branches"
+"""The collection of the file's own branches."""
 TRUTH_COLLECTIONS = ("particles", "genjets", "flavors", "genmet", "decays")
 
 HIGGS, TAU, DS = 25, 15, 431
@@ -71,9 +78,18 @@ def branch_part(name: str) -> str:
     return _BRANCH_PART + name
 
 
+def branch_of(part: str) -> str | None:
+    """Return the branch of a :func:`branch_part`, or ``None`` for any other part."""
+    return part.removeprefix(_BRANCH_PART) if part.startswith(_BRANCH_PART) else None
+
+
 def column_names(parts: Iterable[str]) -> list[str]:
     """Return the columns that make up these parts."""
-    return [name for part in parts for name in PARTS[part]]
+    return [
+        name
+        for part in parts
+        for name in ([f"{RAW}_{branch_of(part)}"] if branch_of(part) else PARTS[part])
+    ]
 
 
 def zip_collections(columns: Columns) -> Columns:
@@ -83,7 +99,8 @@ def zip_collections(columns: Columns) -> Columns:
         collection, _, field = name.partition("_")
         collections.setdefault(collection, {})[field] = column
     return {
-        name: fields[""] if "" in fields else ak.zip(fields) for name, fields in collections.items()
+        name: fields[""] if "" in fields else ak.zip(fields, 1 if name == RAW else None)
+        for name, fields in collections.items()
     }
 
 

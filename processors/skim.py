@@ -1,21 +1,31 @@
 """Skims: the columns of :mod:`.records` as a flat ROOT tree, with a header."""
 
 import io
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 from typing import Any
 
 import awkward as ak
 import uproot
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
+from .delphes import WEIGHTS
+from .detector import PARTICLE_FLOW, Detector
 from .errors import InputError
 from .identity import Purpose, draw_group
 from .jagged import Vector
-from .records import PARTS, Columns, column_names, zip_collections
+from .layout import STOCK, Layout
+from .records import JET_MARKS, PARTS, RAW, Columns, zip_collections
 
+FORMAT = "skim"
 TREE = "Skim"
+SECTION = ""
+REMEDY = "Skim the source again. If that does not help, run on the source to learn what it lacks."
 FORMAT_VERSION = 1
 _HEADER_KEY = "rarefind"
+_COMPRESSION = uproot.ZLIB(4)
+"""ZSTD is 5% smaller, but has no checksum here, so damaged bytes would be read as numbers."""
+
+uproot.ZLIB.library = "isal"  # Faster, for all formats.
 
 
 class SkimHeader(BaseModel):
@@ -28,28 +38,66 @@ class SkimHeader(BaseModel):
     entries: int
     xsec: float | None = None
     xsec_error: float | None = None
+    generated: int | None = None
+    """Its share of the events that NanoAOD's ``Runs`` tree counts."""
+    choices: dict[str, dict[str, Any]] = {}
+    """The section of ``[files]`` that its source was read by."""
+
+    @property
+    def detector(self) -> Detector:
+        """That of its source."""
+        name = self.origin.get("format", "")
+        if card := self.origin.get("batch", {}).get("collider", {}).get("card"):
+            return Detector(name, card, PARTICLE_FLOW)
+        return Detector(name, jets=self.origin.get("jets", ""))
+
+    def check_choices(self, layout: Layout) -> None:
+        """Raise if the layout would have picked other objects from the source."""
+        wanted = layout.model_dump(mode="json")
+        for section, choices in self.choices.items():
+            for key, value in choices.items():
+                if (own := wanted.get(section, {}).get(key)) != value:
+                    raise InputError(
+                        f"The skim was made with files.{section}.{key} = {value!r}, but the "
+                        f"settings have {own!r}. Give the same --config as to `rarefind skim`, or "
+                        "skim again."
+                    )
 
 
-def required_branches(part: str) -> list[str]:
-    """Return the branches without which this part cannot be read."""
-    return list(PARTS[part])
+def branches_for(part: str, present: Container[str], _layout: Layout) -> list[str]:
+    """Return the branches that this part reads."""
+    if part == "alljets" and PARTS[part][0] not in present:  # They are the tau candidates.
+        return []
+    marks = [name for name in JET_MARKS if part == "jets" and name in present]
+    return [*PARTS[part], *marks]
 
 
-def optional_branches(part: str) -> list[str]:  # noqa: ARG001
-    """Return nothing: a skim holds a part whole or not at all."""
-    return []
-
-
-def read(branches: Mapping[str, ak.Array], parts: Collection[str]) -> Columns:
+def read(
+    branches: Mapping[str, ak.Array], parts: Collection[str], layout: Layout = STOCK
+) -> Columns:
     """Return the columns of these parts."""
-    return {name: branches[name] for name in column_names(parts)}
+    return {name: branches[name] for part in parts for name in branches_for(part, branches, layout)}
+
+
+def raw_source(name: str, present: Container[str]) -> str:
+    """Return where a skim keeps a branch of its source."""
+    kept = f"{RAW}_{name}"
+    return "variations_weight" if name == WEIGHTS and kept not in present else kept
+
+
+def raw_branches(present: Iterable[str]) -> list[str]:
+    """Return the branches of its source that a skim keeps."""
+    return [name.removeprefix(f"{RAW}_") for name in present if name.startswith(f"{RAW}_")]
 
 
 def read_header(file: uproot.ReadOnlyDirectory) -> SkimHeader:
     """Return the header of an open skim, checked against its tree."""
     if _HEADER_KEY not in file:
         raise InputError("The skim has lost its header, so it cannot be normalised.")
-    header = SkimHeader.model_validate_json(str(file[_HEADER_KEY]))
+    try:
+        header = SkimHeader.model_validate_json(str(file[_HEADER_KEY]))
+    except ValidationError:
+        raise InputError("The skim's header is damaged, so it cannot be normalised.") from None
     if header.format_version > FORMAT_VERSION:
         raise InputError(f"The skim has format {header.format_version}. Upgrade rarefind.")
     if header.entries != file[TREE].num_entries:
@@ -82,10 +130,13 @@ def reweight(columns: Columns, factor: Vector | float) -> Columns:
 
 def to_bytes(columns: Columns, header: SkimHeader) -> bytes:
     """Return the skim file, so that a worker needs no access to the output folder."""
-    collections = {name: ak.to_packed(each) for name, each in zip_collections(columns).items()}
+    collections = zip_collections(columns)
+    if collections.pop(RAW, None) is not None:  # Each has lists of its own length.
+        collections |= {name: columns[name] for name in columns if name.startswith(f"{RAW}_")}
+    collections = {name: ak.to_packed(each) for name, each in collections.items()}
     entries = len(columns["weight"])
     buffer = io.BytesIO()
-    file = uproot.recreate(buffer, compression=uproot.ZSTD(9))
+    file = uproot.recreate(buffer, compression=_COMPRESSION)
     tree = file.mktree(TREE, {name: each.type.content for name, each in collections.items()})
     if entries:
         tree.extend(collections)

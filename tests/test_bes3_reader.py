@@ -10,13 +10,14 @@ import uproot
 from pybes3.identifier import emc_id_to_gid
 
 from rarefind.processors.bes3.decays import Decay, classify
-from rarefind.processors.bes3.double_tag import DoubleTag, reconstruct
+from rarefind.processors.bes3.double_tag import MOST_IN_EVENT, DoubleTag, reconstruct
 from rarefind.processors.bes3.frame import dot, mass, norm, unit
 from rarefind.processors.bes3.moments import shower_moments
 from rarefind.processors.bes3.selection import Beam, Reconstruction, ShowerCuts
 from rarefind.processors.errors import InputError
 from rarefind.processors.files import inspect, process_chunk, read_chunk, read_file
-from rarefind.processors.records import column_names, to_records
+from rarefind.processors.records import SHOWER_FIELDS, TRACK_FIELDS, column_names, to_records
+from rarefind.processors.skim import to_bytes, uncut_header
 
 JPSI = Beam(runs=((9989, 9989, 1.5485, 0.23, -0.19, 0.3),))
 
@@ -145,3 +146,25 @@ def test_true_decays_are_named_for_either_charge(particles, decay):
     starts = np.array([0, len(pdg), 2 * len(pdg)])
     plus, minus = classify(np.append(pdg, conjugate), np.tile(mother, 2), starts)
     assert (plus.tolist(), minus.tolist()) == ([decay, Decay.NO_D], [Decay.NO_D, decay])
+
+
+@pytest.mark.parametrize(("name", "limit"), MOST_IN_EVENT.items())
+def test_an_event_with_too_many_objects_is_refused(name, limit):
+    fields = {"tracks": TRACK_FIELDS, "showers": SHOWER_FIELDS}
+    columns = {
+        f"{kind}_{field}": ak.Array([[1] * (limit + 1 if kind == name else 1)])
+        for kind in fields
+        for field in fields[kind]
+    }
+    columns |= {key: ak.Array([1.9]) for key in column_names(["beam"])}
+    with pytest.raises(InputError, match=f"{limit + 1} {name}, and the limit is {limit}"):
+        reconstruct(to_records(columns), Reconstruction())
+
+
+def test_a_nan_among_the_tracks_of_a_skim_is_named(tmp_path):
+    columns = {name: ak.Array([[1.0]]) for name in column_names(["tracks"])}
+    columns |= {"identity": ak.Array([1]), "weight": ak.Array([1.0])}
+    columns["tracks_dz"] = ak.Array([[np.nan]])
+    (path := tmp_path / "nan.root").write_bytes(to_bytes(columns, uncut_header(columns, {})))
+    with pytest.raises(InputError, match=r"nan\.root: tracks_dz holds a NaN"):
+        read_file(inspect(str(path), ["tracks"]))

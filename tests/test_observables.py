@@ -7,6 +7,7 @@ import pytest
 import scalar_reference
 
 from rarefind.processors.errors import InputError
+from rarefind.processors.flat_jets import MAX_CONSTITUENTS
 from rarefind.processors.images import jet_images
 from rarefind.processors.jet_variables import OBSERVABLES
 from rarefind.processors.observables import jet_observables
@@ -91,3 +92,11 @@ def test_kernels_accept_dask_awkward_arrays():
     for kernel in (jet_observables, jet_images):
         lazy = kernel(dak.from_awkward(events, npartitions=2))
         assert lazy.compute(scheduler="sync").tolist() == kernel(events).tolist()
+
+
+def test_a_jet_at_the_limit_is_computed_whole_and_a_larger_one_is_refused():
+    rng = np.random.default_rng(4)
+    members = [member(1.0, *rng.normal(0, 0.1, 2)) for _ in range(MAX_CONSTITUENTS + 1)]
+    assert jet_observables(ak.Array([[jet(members[1:])]])).n_neutral[0, 0] == MAX_CONSTITUENTS
+    with pytest.raises(InputError, match="2,001 constituents, and the limit is 2,000"):
+        jet_observables(ak.Array([[jet(members)]]))

@@ -1,20 +1,22 @@
 import awkward as ak
 import dask
+import dask_awkward as dak
 import numpy as np
 import pytest
 import scalar_reference
 import uproot
 from coffea.dataset_tools import apply_to_fileset
-from coffea.nanoevents import BaseSchema, DelphesSchema
+from coffea.nanoevents import BaseSchema, DelphesSchema, NanoEventsFactory
 from coffea.processor import IterativeExecutor, Runner
 
 from rarefind.processors import delphes, skim
-from rarefind.processors.errors import InputError
-from rarefind.processors.files import Chunk, inspect, process_chunk, read_chunk
+from rarefind.processors.errors import InputError, UnreadableFileError
+from rarefind.processors.files import Chunk, inspect, process_chunk, read_chunk, read_file
 from rarefind.processors.jet_features import JetFeatures
 from rarefind.processors.observables import jet_observables
 from rarefind.processors.photon_jet import PhotonJet
-from rarefind.processors.records import to_records
+from rarefind.processors.readers import read_columns, read_events
+from rarefind.processors.records import branch_part, to_records
 
 COFFEA_WARNINGS = "ignore::Warning:(coffea|dask_awkward|uproot)"
 
@@ -188,3 +190,81 @@ def test_the_processor_runs_under_coffeas_runner_and_apply_to_fileset(stock_delp
     assert ak.concatenate(runner(fileset, PhotonJet())["signal"]).tolist() == expected
     [computed] = dask.compute(apply_to_fileset(PhotonJet(), fileset, schema), scheduler="sync")
     assert computed["signal"]["signal"][0].tolist() == expected
+
+
+def test_a_file_without_event_weights_takes_the_nominal_variation_or_one(stock_delphes):
+    branches = branches_of(stock_delphes)
+    identity = delphes.read(branches, ["event"])["identity"].tolist()
+    del branches["Event.Weight"]
+    branches["Weight.Weight"] = ak.Array([[-3.0, 5.0]] * 12)
+    assert read_columns(branches, ["event"])["weight"].tolist() == [-3] * 12
+    del branches["Weight.Weight"]
+    columns = read_columns(branches, ["event"])
+    assert (columns["weight"].tolist(), columns["identity"].tolist()) == ([1] * 12, identity)
+
+
+@pytest.mark.filterwarnings(COFFEA_WARNINGS)
+def test_a_skim_serves_the_raw_branches_of_delphes(stock_delphes, tmp_path):
+    names = ["Weight.Weight", "Jet.NCharged"]
+    with uproot.open(stock_delphes) as file:
+        expected = {name: file["Delphes"][name].array().tolist() for name in names}
+    path = write_skim(tmp_path / "s.root", read_file(inspect(str(stock_delphes), None, keep=names)))
+    parts = [branch_part(name) for name in names]
+    events = NanoEventsFactory.from_root({path: "Skim"}, schemaclass=BaseSchema, mode="dask")
+    found = [to_records(read_chunk(whole(each, parts))) for each in (stock_delphes, path)]
+    for records in (*found, read_events(events.events(), parts).compute(scheduler="sync")):
+        assert {name: records["branches", name].tolist() for name in names} == expected
+
+
+@pytest.mark.filterwarnings(COFFEA_WARNINGS)
+@pytest.mark.parametrize("schema", [BaseSchema, DelphesSchema])
+def test_dask_mode_reads_only_what_the_observables_need(stock_delphes, schema):
+    source = {str(stock_delphes): "Delphes"}
+    events = NanoEventsFactory.from_root(source, schemaclass=schema, mode="dask").events()
+    widths = jet_observables(read_events(events).jets).width
+    [read] = dak.report_necessary_columns(widths).values()
+    read = {name.rpartition("/")[2] for name in read if not name.endswith("_size")}
+    assert read == set(whole(stock_delphes, ["jets"]).file.branches)
+    assert len(read) < 30
+    expected = jet_observables(to_records(columns_of(stock_delphes)).jets).width
+    assert widths.compute(scheduler="sync").tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda _: b"", "is empty"),
+        (lambda _: b"text", "(not a ROOT file|truncated)"),
+        (lambda _: b"pt,eta\n" * 999, "not a ROOT file"),
+        (lambda content: content[:200], "truncated"),
+        (lambda content: content[: len(content) // 2], "truncated"),
+        (lambda content: content[:-1], "truncated"),
+    ],
+)
+def test_a_damaged_file_is_named(stock_delphes, tmp_path, damage, message):
+    (path := tmp_path / "bad.root").write_bytes(damage(stock_delphes.read_bytes()))
+    with pytest.raises(UnreadableFileError, match=rf"bad\.root: .*{message}"):
+        inspect(str(path), ["jets"])
+
+
+@pytest.mark.parametrize("offset", [0, 12, 200])
+@pytest.mark.parametrize("is_skim", [False, True])
+def test_a_corrupt_basket_is_named(stock_delphes, tmp_path, offset, is_skim):
+    source, branch = stock_delphes, "Delphes/EFlowTrack.PT"
+    if is_skim:
+        columns = columns_of(stock_delphes.with_name("z_ee.root"))
+        source, branch = write_skim(tmp_path / "s.root", columns), "Skim/jets_pt"
+    with uproot.open(source) as file:
+        start = file[branch].basket_key(0).data_cursor.index + offset
+    content = bytearray(source.read_bytes())
+    content[start : start + 40] = b"\xff" * 40
+    (path := tmp_path / "bad.root").write_bytes(content)
+    with pytest.raises(UnreadableFileError, match=r"bad\.root: .*corrupt"):
+        process_chunk(JetFeatures(), whole(path, ["jets"]))
+
+
+def test_a_mistake_in_a_sound_file_is_not_taken_for_damage(stock_delphes):
+    with pytest.raises(InputError) as raised:
+        inspect(str(stock_delphes), [branch_part("Jet.Pt")])
+    assert not isinstance(raised.value, UnreadableFileError)
+    assert "Did you mean 'Jet.PT'" in str(raised.value)

@@ -11,9 +11,10 @@ import pytest
 
 from rarefind.analyses.ds_gamma import SEARCH
 from rarefind.processors.errors import InputError
-from rarefind.processors.files import Chunk, close_all, inspect, process_chunk, read_file
+from rarefind.processors.files import Chunk, inspect, process_chunk, read_file
 from rarefind.processors.jet_features import JetFeatures
 from rarefind.processors.paths import fingerprint
+from rarefind.processors.trees import close_all
 from rarefind.workflow.datasets import load_datasets
 from rarefind.workflow.partitions import partitions
 

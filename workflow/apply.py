@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import awkward as ak
@@ -10,9 +10,12 @@ import numpy as np
 
 from ..models.specs import Device
 from ..processors.base import RecordProcessor
+from ..processors.detector import Detector
 from ..processors.errors import InputError
 from ..processors.files import EventFile
 from ..processors.jagged import Vector, as_lists, counts, offsets
+from .config_sections import read_layout
+from .detectors import check_detector
 from .executors import Execution
 from .finished import open_run
 from .search import load_search
@@ -28,6 +31,8 @@ class Scorer(RecordProcessor):
     """The field of the selection's rows that lists what is scored."""
     columns: Callable[[ak.Array], Mapping[str, Vector]]
     """Takes the selection's rows, of which there may be none, and gives an item an object."""
+    detectors: Sequence[Detector] | None = None
+    """Those that the models are for; ``None`` takes any."""
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -35,7 +40,9 @@ class Scorer(RecordProcessor):
         return self.selection.parts
 
     def check(self, file: EventFile, process: str | None = None) -> None:
-        """Refuse what the selection does."""
+        """Refuse another detector, and what the selection does."""
+        if self.detectors is not None:
+            check_detector(self.detectors, file)
         self.selection.check(file, process)
 
     def rows(self, records: ak.Array) -> ak.Array:
@@ -52,6 +59,9 @@ def apply_run(
     out: Path,
     execution: Execution,
     device: Device | None = None,
+    *,
+    config: Path | None = None,
+    mix_detectors: bool = False,
 ) -> int:
     """Write a row for each object of the files that the run selects; return how many there are."""
     run = open_run(folder, {"device": device} if device else None)
@@ -60,7 +70,11 @@ def apply_run(
             f"The search {run.search!r} cannot score new files: its Search has no 'scoring'."
         )
     scorer: Scorer = importlib.import_module(module).scorer(run)
-    return write_table(paths, out, scorer, _columns, execution)
+    # That a run has mixed its own files says nothing about these.
+    layout = read_layout(config, run.settings.files.model_copy(update={"mix_detectors": False}))
+    if not (mix_detectors or layout.mix_detectors):
+        scorer = replace(scorer, detectors=run.detectors())
+    return write_table(paths, out, scorer.with_layout(layout), _columns, execution)
 
 
 def _columns(objects: ak.Array) -> dict[str, Vector]:

@@ -12,24 +12,21 @@ from ..processors.cuts import JetCuts, Section
 from ..processors.images import to_images
 from ..processors.jagged import Vector
 from ..processors.jet_features import JetFeatures
+from ..processors.layout import Layout
+from .config_sections import read_sections
 from .executors import Execution
-from .search import DEMO_PRESET, installed_searches, load_search
-from .settings import override, read_toml
 from .tables import write_table
 
 
 class _FeatureSettings(Section):
     jets: JetCuts = JetCuts()
+    files: Layout = Layout()
 
 
-def jet_cuts(config: Path | None) -> JetCuts:
-    """Return the ``[jets]`` of a config file, which may be a whole search's."""
-    content = read_toml(config)
-    if set(content) - {"jets"}:
-        for name in installed_searches():
-            known = type(load_search(name).preset(DEMO_PRESET).settings).model_fields
-            content = {key: content[key] for key in content if key == "jets" or key not in known}
-    return override(_FeatureSettings(), content, str(config)).jets
+def feature_processor(config: Path | None, *, truth: bool) -> JetFeatures:
+    """Return the processor for the ``[jets]`` and ``[files]`` of a config file."""
+    settings = read_sections(_FeatureSettings(), config)
+    return JetFeatures(settings.jets, truth=truth).with_layout(settings.files)
 
 
 def write_features(

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from ..models.model import Model
+from ..processors.detector import Detector
 from ..processors.errors import InputError
+from .detectors import DETECTORS
 from .run_folder import PROVENANCE, SETTINGS
 from .search import load_search
 from .settings import read_toml
@@ -37,9 +39,16 @@ class FinishedRun(Generic[Settings]):
             return Model.load(self.folder / MODELS, name)
         except FileNotFoundError as error:
             raise InputError(f"{error.filename} is missing. {_REMEDY}") from None
-        except ValueError:
+        except (ValueError, KeyError, TypeError, AttributeError):
             path = self.folder / MODELS / f"{name}.json"
             raise InputError(f"{path} is damaged, or of another version. {_REMEDY}") from None
+
+    def detectors(self) -> list[Detector]:
+        """Return those of the run's files."""
+        try:
+            return [Detector(**each) for each in self.read(DETECTORS)]
+        except TypeError:
+            raise InputError(f"{self.folder / MODELS / DETECTORS} is damaged. {_REMEDY}") from None
 
     def read(self, name: str) -> Any:
         """Return a JSON file that a stage has published beside the models."""

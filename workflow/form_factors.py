@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from ..processors.errors import InputError
-from ..processors.files import blaming
+from ..processors.trees import blaming
 from ..simulation.bes3.form_factors import FormFactors
 from .csv_table import TextTable
 

@@ -6,10 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from ..processors import skim
-from ..processors.files import Chunk, read_chunk
+from ..processors.cuts import Section
+from ..processors.event_settings import EventSettings, Variations
+from ..processors.files import Chunk, choices_of, read_chunk
+from ..processors.layout import Layout
 from ..processors.paths import fingerprint
-from ..processors.tasks import as_finished, write_atomically
+from ..processors.tasks import as_finished, remove_leftovers, write_atomically
 from . import executors
+from .config_sections import read_sections
 from .datasets import Dataset, load_datasets
 from .executors import Execution
 from .processing import inspect_all
@@ -17,12 +21,23 @@ from .progress import track
 from .run_folder import DATASETS, exclusive, publish, refuse_foreign
 
 
-def skim_datasets(source: Path, out: Path, execution: Execution) -> Path:
+class _SkimSettings(Section):
+    files: Layout = Layout()
+    events: EventSettings = EventSettings()
+    variations: Variations = Variations()
+
+
+def skim_datasets(
+    source: Path, out: Path, execution: Execution, config: Path | None = None
+) -> Path:
     """Write the skims that the folder lacks, and return their dataset JSON."""
-    datasets = load_datasets(source)
+    datasets, settings = load_datasets(source), read_sections(_SkimSettings(), config)
     refuse_foreign(out, [DATASETS])
     with exclusive(out), executors.start(execution) as pool:
-        files = inspect_all(pool, [file for dataset in datasets for file in dataset.files], None)
+        remove_leftovers(out / "skims")
+        sources = [file for dataset in datasets for file in dataset.files]
+        keep = (*settings.events.branches, *settings.variations.branches)
+        files = inspect_all(pool, sources, None, settings.files, keep=keep)
         # A skim's header covers its whole file, so a skim is copied in one piece.
         chunks = {
             path: [Chunk(file, 0, file.entries)]
@@ -35,6 +50,7 @@ def skim_datasets(source: Path, out: Path, execution: Execution) -> Path:
         ]
         with track("skimming", len(pending)) as advance:
             for chunk, content in as_finished(pool.executor, _skim, pending, pool.in_flight):
+                pool.check_unchanged(chunk.file.path)
                 write_atomically(out / _name(chunk), content)
                 advance(1)
         earlier = json.loads((out / DATASETS).read_bytes()) if (out / DATASETS).exists() else {}
@@ -44,14 +60,34 @@ def skim_datasets(source: Path, out: Path, execution: Execution) -> Path:
 
 
 def _name(chunk: Chunk) -> str:
-    key = f"{chunk.file.path}/{fingerprint(chunk.file.path)}/{chunk.start}/{chunk.stop}"
+    file = chunk.file
+    content = f"{sorted(file.parts)}/{file.layout.model_dump_json(exclude={'mix_detectors'})}"
+    key = f"{file.path}/{fingerprint(file.path)}/{chunk.start}/{chunk.stop}/{content}"
     return f"skims/{hashlib.sha256(key.encode()).hexdigest()[:16]}.root"
 
 
 def _skim(chunk: Chunk) -> bytes:
     file, columns = chunk.file, read_chunk(chunk)
-    origin = {"tree": file.tree, "file": Path(file.path).name, "range": [chunk.start, chunk.stop]}
-    return skim.to_bytes(columns, file.header or skim.uncut_header(columns, origin))
+    if file.header:
+        return skim.to_bytes(columns, file.header)
+    origin = {
+        "format": file.detector.format,
+        "jets": file.detector.jets,
+        "file": Path(file.path).name,
+        "tree": file.tree,
+        "range": [chunk.start, chunk.stop],
+    }
+    header = skim.uncut_header(columns, origin)
+    header.choices, header.generated = choices_of(chunk), _generated(chunk)
+    return skim.to_bytes(columns, header)
+
+
+def _generated(chunk: Chunk) -> int | None:
+    """Share out the file's generated events, so that its skims add up to them."""
+    total, entries = chunk.file.generated, chunk.file.entries
+    if total is None or not entries:
+        return total
+    return total * chunk.stop // entries - total * chunk.start // entries
 
 
 def _entry(dataset: Dataset, chunks: dict[str, list[Chunk]]) -> dict[str, Any]:

@@ -4,28 +4,40 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import awkward as ak
+import numpy as np
 import pandas as pd
 
 from ..processors import nanoaod
 from ..processors.errors import InputError
-from ..processors.files import blaming, open_tree
+from ..processors.files import inspect, read_chunk
 from ..processors.jagged import Vector
+from ..processors.layout import Layout, NanoAODChoices
+from ..processors.records import RAW, branch_part, to_records
 from ..processors.svfit import FIELDS, Decay, svfit
-from ..processors.tasks import atomically
+from ..processors.trees import blaming
+from .config_sections import read_layout
 from .csv_table import TextTable
+from .run_folder import single_output
 
 _TYPES = {"had": Decay.HADRONS, "e": Decay.ELECTRON, "mu": Decay.MUON}
 _RESULTS = ("mass", "mass_err", "mass_median", "valid")
 _ENTRIES_AT_ONCE = 500_000
+_LEG_FIELDS = {"dm": "dm", "pt": "pt", "eta": "eta", "phi": "phi", "m": "mass"}
+_ANY_TAU = Layout(
+    nanoaod=NanoAODChoices(tau_vs_jet="none", tau_vs_electron="none", tau_vs_muon="none")
+)
 
 
-def write_masses(source: str, out: Path, kappa: float) -> tuple[int, int]:
+def write_masses(
+    source: str, out: Path, kappa: float, config: Path | None = None
+) -> tuple[int, int]:
     """Write the input's columns with the masses; return the number of rows and of valid ones."""
     if out.suffix.lower() != ".csv" or out.resolve() == Path(source).resolve():
         raise InputError(f"--out {out}: the name must end in .csv, and not be that of the input.")
-    tables = _from_nanoaod(source) if source.lower().endswith(".root") else _from_csv(Path(source))
+    layout, is_root = read_layout(config, _ANY_TAU), source.lower().endswith(".root")
+    tables = _from_nanoaod(source, layout) if is_root else _from_csv(Path(source))
     rows = valid = 0
-    with atomically(out) as temporary, blaming(source):
+    with single_output(out) as temporary, blaming(source):
         for index, (table, pairs) in enumerate(tables):
             fitted = svfit(pairs, kappa)
             results = {name: ak.to_numpy(fitted[name]) for name in _RESULTS}
@@ -35,14 +47,27 @@ def write_masses(source: str, out: Path, kappa: float) -> tuple[int, int]:
     return rows, valid
 
 
-def _from_nanoaod(path: str) -> Iterator[tuple[pd.DataFrame, dict[str, Vector]]]:
-    tree = open_tree(path, [nanoaod.TREE])
-    names = nanoaod.tau_pair_branches(set(tree.keys()))
-    for start in range(0, max(tree.num_entries, 1), _ENTRIES_AT_ONCE):
-        events = tree.arrays(names, entry_start=start, entry_stop=start + _ENTRIES_AT_ONCE)
-        found = nanoaod.tau_pairs({name: events[name] for name in names})
+def _from_nanoaod(path: str, layout: Layout) -> Iterator[tuple[pd.DataFrame, dict[str, Vector]]]:
+    parts = ("taus", "met", "metcov", *map(branch_part, (*nanoaod.IDENTITY, nanoaod.DECAY_MODE)))
+    for chunk in inspect(path, parts, layout=layout).chunks(_ENTRIES_AT_ONCE):
+        found = _tau_pairs(to_records(read_chunk(chunk)))
         pairs = {name: ak.to_numpy(column) for name, column in found.items()}
         yield pd.DataFrame(pairs).assign(type1="had", type2="had"), pairs
+
+
+def _tau_pairs(records: ak.Array) -> dict[str, ak.Array]:
+    """Return the identity and SVfit's inputs for the two hardest taus of events that have two."""
+    taus = ak.with_field(records["taus"], records[RAW, nanoaod.DECAY_MODE], "dm")
+    taus = taus[taus["tag"] > 0]
+    records, taus = records[ak.num(taus) >= 2], taus[ak.num(taus) >= 2]
+    taus = taus[ak.argsort(taus["pt"], ascending=False)]
+    pairs = {name: records[RAW, name] for name in nanoaod.IDENTITY}
+    for leg in (1, 2):
+        pairs[f"type{leg}"] = ak.Array(np.full(len(taus), Decay.HADRONS))
+        pairs |= {f"{name}{leg}": taus[field][:, leg - 1] for name, field in _LEG_FIELDS.items()}
+    pt, phi = records["met", "pt"], records["met", "phi"]
+    covariance = {f"cov_{axes}": records["metcov", axes] for axes in ("xx", "xy", "yy")}
+    return pairs | {"met_x": pt * np.cos(phi), "met_y": pt * np.sin(phi)} | covariance
 
 
 def _from_csv(path: Path) -> Iterator[tuple[pd.DataFrame, dict[str, Vector]]]:
@@ -52,8 +77,5 @@ def _from_csv(path: Path) -> Iterator[tuple[pd.DataFrame, dict[str, Vector]]]:
         raise InputError(f"The column {clash[0]!r} would stand twice in the output. Rename it.")
     yield (
         table.cells,
-        {
-            name: table.numbers(name, _TYPES if name.startswith("type") else None)
-            for name in FIELDS
-        },
+        {name: table.numbers(name, _TYPES if name.startswith("type") else None) for name in FIELDS},
     )

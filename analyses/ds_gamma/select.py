@@ -1,8 +1,9 @@
 """Stage 1: select jets and photons, and compute the taggers' inputs."""
 
-from ...processors.files import EventFile, blaming
+from ...processors.files import EventFile
 from ...processors.jet_features import JetFeatures
 from ...processors.photon_jet import PhotonJet
+from ...processors.trees import blaming
 from ...workflow.selection import select
 from ...workflow.stages import Run
 from .origins import check_decay, check_jets, check_photon_cut

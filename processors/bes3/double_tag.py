@@ -17,6 +17,9 @@ from .selection import Reconstruction
 from .tags import Tags, find_tags
 from .tracks import Tracks, find_k_shorts
 
+MOST_IN_EVENT = {"tracks": 100, "showers": 300}
+"""The search for tags takes time as the fourth power of these."""
+
 
 class DoubleTag(RecordProcessor):
     """Reconstructs D -> six hadronic modes, and D -> gamma e nu or pi0 e nu against them."""
@@ -58,6 +61,11 @@ def reconstruct(records: ak.Array, cuts: Reconstruction) -> Objects:
     frame = Frame.of(records["beam"], cuts.beam)
     tables = {name: Table.of(records[name]) for name in ("tracks", "showers")}
     for name, table in tables.items():
+        if (most := np.bincount(table.event).max(initial=0)) > MOST_IN_EVENT[name]:
+            raise InputError(
+                f"An event has {most:,} {name}, and the limit is {MOST_IN_EVENT[name]}. Remove "
+                "such events, which are noise."
+            )
         for field, values in table.fields.items():
             if not np.isfinite(values).all() or (field.startswith("kappa") and not values.all()):
                 raise InputError(f"{name}_{field} holds a NaN, an infinity or a curvature of 0.")

@@ -1,6 +1,6 @@
 """Reads BESIII's DST files, through pybes3, into the common columns."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Container, Mapping
 
 import awkward as ak
 import numpy as np
@@ -8,11 +8,14 @@ import numpy as np
 from ..errors import InputError
 from ..identity import hash_events
 from ..jagged import Vector, as_lists, counts, flat, offsets, offsets_from
+from ..layout import STOCK, Layout
 from ..records import CORRELATED_FIELDS, HELIX_FIELDS, Columns
 from .decays import classify
 from .groups import least, pick
 
+FORMAT = "BESIII DST"
 TREE = "Event"
+SECTION = REMEDY = ""
 LINKS = "m_evtRecTrackCol"
 _KALMAN, _DEDX, _TOF = "m_mdcKalTrackCol", "m_mdcDedxCol", "m_tofTrackCol"
 _EXTRAPOLATED, _SHOWERS, _TRUTH = "m_extTrackCol", "m_emcTrackCol", "m_mcParticleCol"
@@ -40,17 +43,14 @@ _LARGEST_CHI = 90.0
 _LONGEST_FLIGHT = 100.0
 
 
-def required_branches(part: str) -> list[str]:
-    """Return the branches without which this part cannot be read."""
-    return _BRANCHES.get(part, [])
+def branches_for(part: str, _present: Container[str], _layout: Layout) -> list[str] | None:
+    """Return the branches that this part reads, or ``None`` if the format never has it."""
+    return _BRANCHES.get(part)
 
 
-def optional_branches(part: str) -> list[str]:  # noqa: ARG001
-    """Return nothing: every DST has the same collections."""
-    return []
-
-
-def read(branches: Mapping[str, ak.Array], parts: Collection[str]) -> Columns:
+def read(
+    branches: Mapping[str, ak.Array], parts: Collection[str], _layout: Layout = STOCK
+) -> Columns:
     """Return the columns of these parts."""
     import pybes3  # noqa: F401, PLC0415 - It teaches uproot the collections, and loads slowly.
 
@@ -80,7 +80,9 @@ def _beam(branches: Mapping[str, ak.Array]) -> Columns:
 
 def _showers(branches: Mapping[str, ak.Array]) -> Columns:
     showers = branches[_SHOWERS]
-    fields = {name: np.nan_to_num(flat(showers[each])) for name, each in _SHOWER_MEMBERS.items()}
+    fields = {name: flat(showers[each]) for name, each in _SHOWER_MEMBERS.items()}
+    # A shower of very few crystals has no moments.
+    fields |= {name: np.nan_to_num(fields[name]) for name in fields if name.endswith("_moment")}
     return _columns("showers", fields, offsets(showers))
 
 

@@ -1,0 +1,135 @@
+"""Reads a flat tree whose branches the config maps onto the columns of :mod:`.records`."""
+
+from collections.abc import Collection, Container, Mapping
+
+import awkward as ak
+import numpy as np
+
+from .errors import InputError
+from .identity import hash_events, hash_numbers
+from .jagged import as_lists, counts, flat, offsets, offsets_from
+from .layout import STOCK, Layout, Ntuple
+from .records import LHC_PARTS, PARTS, Columns, column_names
+
+FORMAT = "ntuple"
+SECTION = "ntuple"
+REMEDY = "Mend [files.ntuple] in the config."
+_NUMBERS = ("weight", "met", "metcov", "genmet")
+"""The collections with one value an event."""
+_SIZES = "jets_size"
+_HASHED = ("jets_phi", "taus_phi", "photons_phi", "electrons_phi", "muons_phi", "met_phi")
+_INTEGERS = ("btag", "tag", "size", "charge", "pdg")
+_POWERS_OF_ENERGY = {"pt": 1, "mass": 1, "xx": 2, "xy": 2, "yy": 2}
+_IN_OUR_UNITS = {"GeV": 1, "MeV": 1e-3, "mm": 1, "cm": 10}
+
+
+def branches_for(part: str, _present: Container[str], layout: Layout) -> list[str] | None:
+    """Return the branches that this part reads, or ``None`` if the format never has it."""
+    if part not in LHC_PARTS:
+        return None
+    mapped = layout.ntuple.columns
+    if unmapped := [name for name in PARTS[part] if name not in {*mapped, "identity", _SIZES}]:
+        raise InputError(
+            f"[files.ntuple.columns] lacks {', '.join(unmapped)}, which is needed to read "
+            f"{part!r}. Give each a branch, or a constant as in weight = 1."
+        )
+    sources = [mapped.get(name) for name in PARTS[part]]
+    identifying = _identifying(layout.ntuple) if part == "event" else []
+    return [each for each in sources if isinstance(each, str)] + identifying
+
+
+def read(
+    branches: Mapping[str, ak.Array], parts: Collection[str], layout: Layout = STOCK
+) -> Columns:
+    """Return the columns of these parts."""
+    ntuple = layout.ntuple
+    sources = {name: ntuple.columns[name] for name in column_names(parts) if name in ntuple.columns}
+    own = {name: each for name, each in sources.items() if isinstance(each, str)}
+    columns = {name: _shaped(name, branch, branches[branch]) for name, branch in own.items()}
+    if "jets" in parts and _SIZES not in sources:
+        columns[_SIZES] = _sizes(branches, own.get("constituents_pt", ""))
+    if "event" in parts:
+        columns["identity"] = _identity(branches, ntuple)
+    for name in sources.keys() - own.keys():
+        columns[name] = _constant(name, float(sources[name]), columns)
+    _check_lengths(columns)
+    return {name: _converted(name, columns[name], ntuple) for name in column_names(parts)}
+
+
+def _identifying(ntuple: Ntuple) -> list[str]:
+    angles = [each for name in _HASHED if isinstance(each := ntuple.columns.get(name), str)]
+    if not (names := list(ntuple.event_numbers) or angles):
+        raise InputError(f"Nothing tells the events apart. Set event_numbers. {REMEDY}")
+    return names
+
+
+def _identity(branches: Mapping[str, ak.Array], ntuple: Ntuple) -> ak.Array:
+    values = [branches[name] for name in _identifying(ntuple)]
+    if not ntuple.event_numbers:
+        return ak.Array(hash_events(np.zeros(len(values[0]), np.uint64), *values))
+    if any(each.ndim > 1 for each in values):
+        raise InputError(f"One of the event_numbers is a list. {REMEDY}")
+    return ak.Array(hash_numbers(*map(ak.to_numpy, values)))
+
+
+def _shaped(name: str, branch: str, values: ak.Array) -> ak.Array:
+    """Make a list of a single object, and one list an event of the lists of its jets."""
+    collection = name.partition("_")[0]
+    deepest = 1 if collection in _NUMBERS else 3 if collection == "constituents" else 2
+    if values.ndim > deepest or values.fields:
+        raise InputError(f"{branch} is nested too deeply for {name}. {REMEDY}")
+    if collection in _NUMBERS or values.ndim == 2:
+        return values
+    return ak.singletons(values) if values.ndim == 1 else ak.flatten(values, axis=2)
+
+
+def _sizes(branches: Mapping[str, ak.Array], momenta: str) -> ak.Array:
+    if not momenta or branches[momenta].ndim != 3:
+        raise InputError(f"constituents_pt needs a list for each jet, or else {_SIZES}. {REMEDY}")
+    return ak.num(branches[momenta], axis=2)
+
+
+def _shape_of(name: str) -> str:
+    """Return the column that this one must be as long as."""
+    collection = name.partition("_")[0]
+    others = {"weight": "identity", "flavors": "jets_pt", "metcov": "met_pt"}
+    return others.get(collection, f"{collection}_pt")
+
+
+def _constant(name: str, value: float, columns: Columns) -> ak.Array:
+    if _shape_of(name) not in columns:
+        raise InputError(f"{name} needs a branch, and not a constant. {REMEDY}")
+    return ak.full_like(columns[_shape_of(name)], value, dtype=np.float64)
+
+
+def _check_lengths(columns: Columns) -> None:
+    for name, column in columns.items():
+        model = columns.get(_shape_of(name), column)
+        if column.ndim > 1 and not np.array_equal(counts(column), counts(model)):
+            raise InputError(f"{name} and {_shape_of(name)} differ in length. {REMEDY}")
+    if _SIZES in columns:
+        ends = offsets_from(flat(columns[_SIZES], np.int64))[offsets(columns[_SIZES])]
+        if not np.array_equal(ends, offsets(columns["constituents_pt"])):
+            raise InputError(f"{_SIZES} does not add up to an event's constituents. {REMEDY}")
+
+
+def _converted(name: str, column: ak.Array, ntuple: Ntuple) -> ak.Array:
+    field = name.partition("_")[2]
+    if name == "identity":
+        return column
+    values = flat(column, np.float64) if column.ndim > 1 else ak.to_numpy(column).astype(float)
+    if not np.isfinite(values).all():
+        return column  # The check of all formats names it.
+    values = values * _IN_OUR_UNITS[ntuple.energy_unit] ** _POWERS_OF_ENERGY.get(field, 0)
+    if field.startswith(("d0", "dz")):
+        values *= _IN_OUR_UNITS[ntuple.length_unit]
+    if field == "pt" and np.any(values < 0):
+        raise InputError(f"{name} is negative. Lists must hold real objects, without padding.")
+    if field == "phi":
+        values = np.where(np.abs(values) > np.pi, (values + np.pi) % (2 * np.pi) - np.pi, values)
+    if field in _INTEGERS and np.any(values % 1):
+        raise InputError(f"{name} must hold whole numbers, such as a tag's 0 or 1. {REMEDY}")
+    if field.endswith("tag") and not np.isin(values, (0, 1)).all():
+        raise InputError(f"{name} must hold a decision: 0 or 1. {REMEDY}")
+    values = values.astype(np.int32 if field in _INTEGERS else np.float32 if field else np.float64)
+    return as_lists(values, offsets(column)) if column.ndim > 1 else ak.Array(values)
