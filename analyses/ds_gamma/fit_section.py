@@ -19,6 +19,7 @@ _SHOWN = (
     "statistical",
     "error",
     "degree",
+    "variations",
     "fakes",
     "closure",
     "by_degree",
