@@ -9,7 +9,7 @@ demo: $(INSTALLED)
 	$(BIN)/rarefind demo --out results
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
 # mypy and import-linter need the installed shape, in which the folders lie under one name.
 lint: $(INSTALLED)

@@ -1,18 +1,26 @@
+import io
 import json
 import os
 import subprocess
 import sys
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from spreading import cluster, toy  # noqa: F401
+from threadpoolctl import threadpool_limits
 
 from rarefind.analyses.ds_gamma import SEARCH
 from rarefind.processors.errors import InputError
 from rarefind.simulation.installation import find_delphes
+from rarefind.workflow.cli import main
 from rarefind.workflow.embedded import read_listing
 
 ROOT = Path(__file__).parents[1]
+SHARED_FIXTURES = ("demo_folder", "quick_ds_run", "cluster")
+NO_EXECUTOR = {"config", "demo", "export", "svfit"}
+EXECUTOR_OPTIONS = {"--executor", "--workers", "--scheduler"}
 
 
 @pytest.fixture(scope="session")
@@ -39,18 +47,54 @@ def delphes():
         pytest.skip(str(error))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep the tests that share a costly fixture in one process, and start the longest first."""
+    for item in items:
+        shared = [name for name in SHARED_FIXTURES if name in item.fixturenames]
+        item.add_marker(pytest.mark.xdist_group([*shared, item.path.stem][0]))
+    items.sort(key=lambda item: [name not in item.fixturenames for name in SHARED_FIXTURES])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_core():
+    with threadpool_limits(1):
+        yield
+
+
+def in_this_process(arguments):
+    out, err = io.StringIO(), io.StringIO()
+    with (
+        mock.patch.object(sys, "argv", ["rarefind", *arguments]),
+        redirect_stdout(out),
+        redirect_stderr(err),
+        pytest.raises(SystemExit) as ending,
+    ):
+        main()
+    return subprocess.CompletedProcess(arguments, ending.value.code, out.getvalue(), err.getvalue())
+
+
 @pytest.fixture(scope="session")
 def rarefind():
-    """Run `python run.py` as a user does, and check its exit code."""
+    """Run a command and check its exit code.
+
+    Starting Python takes seconds, so the command runs in this process, and without workers unless
+    it asks for them. With an `env`, even an empty one, it is `python run.py` just as typed.
+    """
 
     def run(*arguments, code=0, env=None):
-        finished = subprocess.run(
-            [sys.executable, ROOT / "run.py", *map(str, arguments)],
-            capture_output=True,
-            encoding="utf-8",
-            env={**os.environ, **(env or {})},
-            check=False,
-        )
+        words = list(map(str, arguments))
+        if env is None:
+            spreads = words[0] not in NO_EXECUTOR and not EXECUTOR_OPTIONS & set(words)
+            finished = in_this_process(words + ["--executor", "iterative"] * spreads)
+        else:
+            finished = subprocess.run(
+                [sys.executable, ROOT / "run.py", *words],
+                capture_output=True,
+                encoding="utf-8",
+                env={**os.environ, **env},
+                check=False,
+            )
         assert finished.returncode == code, finished.stderr
         assert "Traceback" not in finished.stderr
         return finished
@@ -62,7 +106,7 @@ def rarefind():
 def demo_folder(rarefind, tmp_path_factory):
     """The output of `rarefind demo`, with a run folder for each search."""
     folder = tmp_path_factory.mktemp("demo")
-    rarefind("demo", "--out", folder)
+    rarefind("demo", "--out", folder, env={})
     return folder
 
 
@@ -77,23 +121,20 @@ def quick_ds_run(rarefind, tmp_path_factory):
         (folder / "sets.json").write_text(json.dumps(embedded | (datasets or {})))
         (folder / "quick.toml").write_text(f"studies = {list(studies)}\n{quick}{config}")
         files = ["--datasets", folder / "sets.json", "--config", folder / "quick.toml"]
-        rarefind("ds-gamma", *files, "--executor", "iterative", "--out", folder / "run")
+        rarefind("ds-gamma", *files, "--out", folder / "run")
         return folder / "run"
 
     return run
 
 
 @pytest.fixture
-def refusal(monkeypatch, capsys):
+def refusal():
     """Run the command line in this process, and return the one paragraph that it ends with."""
-    from rarefind.workflow.cli import main  # noqa: PLC0415
 
     def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["rarefind", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        assert ending.value.code == 2
-        message = capsys.readouterr().err.splitlines()[-1]
+        finished = in_this_process(list(map(str, arguments)))
+        assert finished.returncode == 2
+        message = finished.stderr.splitlines()[-1]
         assert message.startswith("rarefind: ")
         return message
 

@@ -201,7 +201,7 @@ def test_a_runs_settings_file_repeats_it_and_a_change_redoes_only_the_limit(
 
 def test_all_executors_give_the_same_result(own_search, cluster):
     """The two Dask executors differ only in ``select``, so one of them stops there."""
-    folder, _ = own_search("futures")
+    folder, _ = own_search("futures", "--workers", 2)
     options = ("--executor", "dask-awkward", "--scheduler", cluster, "--chunk-size", 3000)
     remote, _ = own_search("driver-only", *options)
     local, _ = own_search("dask", "--executor", "dask", "--chunk-size", 5000, "--until", "select")
@@ -211,6 +211,7 @@ def test_all_executors_give_the_same_result(own_search, cluster):
     assert selected(local) == selected(remote) == selected(folder)
 
 
+@pytest.mark.usefixtures("cluster")  # To share the run above.
 def test_data_stay_blind_until_asked(own_search):
     folder, finished = own_search("futures")
     blind, page = results_in(folder), (folder / "index.html").read_text(encoding="utf-8")

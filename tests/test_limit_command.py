@@ -6,7 +6,16 @@ import pyhf
 import pytest
 import yaml
 from hepdata_validator.full_submission_validator import FullSubmissionValidator
-from workspaces import every_modifier, modifier, one_bin, pyhf_model, sample, signal, workspace
+from workspaces import (
+    every_modifier,
+    modifier,
+    one_bin,
+    patch_set,
+    pyhf_model,
+    sample,
+    signal,
+    workspace,
+)
 
 from rarefind.stats.diagnostics import diagnose
 from rarefind.stats.likelihood import Likelihood
@@ -84,7 +93,7 @@ def test_json_stands_alone_and_the_report_is_whole(rarefind, write, tmp_path):
 
 
 def test_toys_over_workers(rarefind, write):
-    options = ["--method", "toys", "--toys", 3000, "--cl", 0.9, "--json"]
+    options = ["--method", "toys", "--toys", 3000, "--workers", 2, "--cl", 0.9, "--json"]
     printed = json.loads(rarefind("limit", write(one_bin(1, 3, 3)), *options).stdout)
     assert printed["observed"] == pytest.approx(4.362, abs=3 * printed["toy_errors"]["observed"])
     assert printed["method"] == "toys"
@@ -108,24 +117,8 @@ def test_patches_and_a_chosen_measurement(rarefind, refusal, write):
     spec = one_bin(6, 90, 90, 30)
     frozen = {"poi": "mu", "parameters": [{"name": "uncertainty", "fixed": True}]}
     spec["measurements"].append({"name": "frozen", "config": frozen})
-    added = [
-        {
-            "op": "add",
-            "path": "/channels/0/samples/0",
-            "value": spec["channels"][0]["samples"].pop(0),
-        }
-    ]
-    metadata = {
-        "description": "",
-        "digests": {"sha256": pyhf.utils.digest(spec)},
-        "labels": ["m"],
-        "references": {"hepdata": "ins1234567"},
-    }
-    patches = [
-        {"metadata": {"name": name, "values": [m]}, "patch": added}
-        for m, name in enumerate(["light", "heavy"])
-    ]
-    patch_set = write({"metadata": metadata, "patches": patches, "version": "1.0.0"}, "set.json")
+    patches = patch_set(spec, "light", "heavy")
+    added, both = patches["patches"][0]["patch"], write(patches, "set.json")
 
     def observed(*options):
         return json.loads(rarefind("limit", write(spec), "--json", *options).stdout)["observed"]
@@ -133,9 +126,9 @@ def test_patches_and_a_chosen_measurement(rarefind, refusal, write):
     assert observed("--patch", write(added, "patch.json")) == pytest.approx(
         upper_limit(one_bin(6, 90, 90, 30)).observed
     )
-    options = ["--patch", patch_set, "--patch-name", "heavy", "--measurement", "frozen"]
+    options = ["--patch", both, "--patch-name", "heavy", "--measurement", "frozen"]
     assert observed(*options) == pytest.approx(upper_limit(one_bin(6, 90, 90)).observed)
-    assert "light, heavy" in refusal("limit", write(spec), "--patch", patch_set)
+    assert "light, heavy" in refusal("limit", write(spec), "--patch", both)
     assert "only main, frozen" in refusal("limit", write(spec), "--measurement", "x")
     assert "mu" in refusal("limit", write(spec))
 

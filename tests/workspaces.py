@@ -96,3 +96,19 @@ def pyhf_model(spec):
     loaded = pyhf.Workspace(spec)
     model = loaded.model()
     return model, loaded.data(model)
+
+
+def patch_set(spec, *names):
+    """Take the signal out of a workspace, and return a set of patches that each put it back."""
+    signal = spec["channels"][0]["samples"].pop(0)
+    added = [{"op": "add", "path": "/channels/0/samples/0", "value": signal}]
+    metadata = {
+        "description": "",
+        "digests": {"sha256": pyhf.utils.digest(spec)},
+        "labels": ["m"],
+        "references": {"hepdata": "ins1234567"},
+    }
+    patches = [
+        {"metadata": {"name": name, "values": [m]}, "patch": added} for m, name in enumerate(names)
+    ]
+    return {"metadata": metadata, "patches": patches, "version": "1.0.0"}
