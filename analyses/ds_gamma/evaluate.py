@@ -13,16 +13,16 @@ from ...models.specs import Device
 from ...processors.images import IMAGE_SHAPE
 from ...processors.jagged import Vector, counts, flat
 from ...processors.jet_features import jet_variable
-from ...stats.roc import MIN_EFFECTIVE_EVENTS, Roc, area_under_curve
+from ...stats.roc import MIN_EFFECTIVE_EVENTS, Roc
 from ...workflow.stages import Run
 from .events import read_shards
 from .inputs import model_inputs
-from .jets import JetClass
+from .jets import ROC_CLASSES, JetClass
 from .scoring import ScoredJets, headline, score_labelled
 from .settings import Settings
 from .taggers import NAMES, load_taggers
 
-_CLASSES = (JetClass.SIGNAL, JetClass.QUARK, JetClass.GLUON, JetClass.SINGLET)
+_CLASSES = (*ROC_CLASSES, JetClass.SINGLET)
 _RANKED = ("dnn", "bdt")
 _JETS_FOR_RANKING = 30_000
 _SCORE_EDGES = np.linspace(0, 1, 41)
@@ -39,7 +39,7 @@ def run(stage: Run[Settings]) -> None:
     importance = {name: stage.pool.executor.submit(rank, models[name]) for name in _RANKED}
     stage.save(
         {
-            "test_jets": {each.name.lower(): int(np.sum(jets.label == each)) for each in _CLASSES},
+            "test_jets": jets.counted(*_CLASSES),
             "taggers": taggers,
             "by_pt": _by_pt(jets, [name for name in NAMES if name in models]),
             "inputs": {name: _input(jets, name) for name in models["dnn"].spec.features},
@@ -51,7 +51,7 @@ def run(stage: Run[Settings]) -> None:
                 )
             ],
             "images": {
-                each.name.lower(): _mean_image(jets[jets.label == each]) for each in _CLASSES[:3]
+                each.name.lower(): _mean_image(jets[jets.label == each]) for each in ROC_CLASSES
             },
             "importance": {name: future.result() for name, future in importance.items()},
         }
@@ -131,9 +131,7 @@ def _importance(jets: ScoredJets, device: Device, model: Model) -> dict[str, flo
     """Return the AUC that is lost when each input in turn is shuffled among the jets."""
 
     def auc(features: Vector) -> float:
-        score = model.score(Inputs.without_images(features), device)
-        signal, *backgrounds = jets.by_label(score, *_CLASSES[:3])
-        return float(np.mean([area_under_curve(signal, each) for each in backgrounds]))
+        return jets.auc(model.score(Inputs.without_images(features), device))
 
     features = model_inputs(jets.rows, model.spec).features
     baseline, losses = auc(features), {}

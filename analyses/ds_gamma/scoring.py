@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import awkward as ak
 import numpy as np
@@ -12,11 +12,11 @@ from ...models.model import Model
 from ...models.specs import Device
 from ...processors.jagged import Vector
 from ...processors.tasks import as_finished
-from ...stats.roc import Estimate, Roc, Scored
+from ...stats.roc import Estimate, Roc, Scored, area_under_curve
 from ...workflow.events import Events, Part
 from ...workflow.stages import Run
 from .inputs import model_inputs
-from .jets import ROC_CLASSES, chosen_jets, classify
+from .jets import ROC_CLASSES, JetClass, chosen_jets, classify
 from .settings import Settings
 
 Labeller = Callable[[Events, Settings], Vector]
@@ -49,6 +49,18 @@ class ScoredJets:
         return [
             each.name.lower() for each in ROC_CLASSES if self.weight[self.label == each].sum() <= 0
         ]
+
+    def counted(self, *classes: JetClass) -> dict[str, int]:
+        """Return the number of jets in these classes, by default those of a ROC curve."""
+        return {
+            each.name.lower(): int(np.sum(self.label == each)) for each in classes or ROC_CLASSES
+        }
+
+    def auc(self, score: Vector, group_weight: Vector | None = None) -> float:
+        """Return the area of the ROC curve alone, with any factor for each jackknife group."""
+        factor = 1 if group_weight is None else group_weight[self.group]
+        signal, *others = replace(self, weight=self.weight * factor).by_label(score, *ROC_CLASSES)
+        return float(np.mean([area_under_curve(signal, each) for each in others]))
 
     def roc(self, tagger: str) -> Roc:
         """Return the curve of the signal against an equal mix of quark and gluon jets."""

@@ -6,7 +6,6 @@ much as signal, and with none. Beside them stands a predictor that prints the po
 background passes through all of them.
 """
 
-import shutil
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -44,7 +43,7 @@ SHAPE_EDGES = np.linspace(0, 1.5, 76)
 
 def run(stage: Run[Settings]) -> None:
     """Train the networks, and save what each predictor makes of the peak and of the background."""
-    masses, scratch = poles(stage.settings, stage.datasets), stage.folder / "scratch"
+    masses, scratch = poles(stage.settings, stage.datasets), stage.scratch
     legs = stage.settings.legs
     networks = {
         kind + ALONE * alone: (kind, alone) for alone in (False, True) for kind in NETWORKS[legs]
@@ -71,7 +70,6 @@ def run(stage: Run[Settings]) -> None:
             },
         }
     stage.save(found)
-    shutil.rmtree(scratch)
 
 
 def _model_name(kind: str, pole: float) -> str:

@@ -1,6 +1,5 @@
 """Stage 3: train one model of each kind for all masses, on the continuum."""
 
-import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -25,7 +24,7 @@ FITTING = (Part.TRAIN, Part.VALIDATION)
 
 def run(stage: Run[Settings]) -> None:
     """Train the regressors side by side, and save the masses that they have seen."""
-    settings, scratch = stage.settings, stage.folder / "scratch"
+    settings, scratch = stage.settings, stage.scratch
     specs = {
         kind: model_spec(kind, settings.legs) for kind in COST if kind in REGRESSORS[settings.legs]
     }
@@ -51,7 +50,6 @@ def run(stage: Run[Settings]) -> None:
             "prior": prior.tolist(),
         }
     )
-    shutil.rmtree(scratch)
 
 
 def course(
@@ -66,6 +64,5 @@ def write_examples(spec: ModelSpec, candidates: Candidates, weight: Vector, path
     """Write a shard whose targets are the generated masses."""
     if not np.all(candidates.generated_mass > 0):
         raise InputError("A training event has no Z, W, Z' or W' among its generated particles.")
-    path.parent.mkdir(exist_ok=True)
     inputs = vars(model_inputs(spec, candidates.table))
     Examples(**inputs, target=candidates.generated_mass, weight=weight).save(path)

@@ -8,17 +8,16 @@ import numpy as np
 from ....models.errors import TrainingError
 from ....processors.jagged import Vector
 from ....stats.jackknife import GROUPS, Sums, jackknife
-from ....stats.roc import Estimate, area_under_curve
+from ....stats.roc import Estimate
 from ....workflow.events import Part
 from ....workflow.stages import Run
 from .. import paper
 from ..events import read_shards
-from ..jets import ROC_CLASSES
 from ..learning import train_taggers
 from ..scoring import ScoredJets, headline, score_labelled
 from ..settings import Settings
 from .grid_points import Point, grid_points
-from .variations import count_jets, score_tests
+from .variations import score_tests
 
 
 def run(stage: Run[Settings]) -> None:
@@ -38,7 +37,7 @@ def run(stage: Run[Settings]) -> None:
     stage.save(
         {
             "epochs": settings.training.epochs,
-            "validation_jets": count_jets(validation),
+            "validation_jets": validation.counted(),
             "ranking": [
                 _describe(points[name], settings) | {"choice_of": choices[points[name]]} | figures
                 for name, figures in ranking.items()
@@ -56,15 +55,9 @@ def rank(jets: ScoredJets) -> dict[str, dict[str, Estimate]]:
     """
     if missing := jets.missing():
         raise TrainingError(f"There are no {missing[0]} jets to rank [grid] on: give more events.")
-    samples = [jets.by_label(scores, *ROC_CLASSES) for scores in jets.scores.values()]
 
     def aucs(sums: Sums) -> Vector:
-        kept = [
-            [replace(each, weight=each.weight * sums["group"][each.group]) for each in classes]
-            for classes in samples
-        ]
-        areas = [[area_under_curve(signal, each) for each in others] for signal, *others in kept]
-        return np.asarray(np.mean(areas, axis=1))
+        return np.array([jets.auc(scores, sums["group"]) for scores in jets.scores.values()])
 
     order = np.argsort(-aucs({"group": np.ones(GROUPS)}), kind="stable")
 

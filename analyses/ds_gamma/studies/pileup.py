@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,18 +13,16 @@ from ....processors.images import jet_deposits
 from ....processors.observables import jet_observables
 from ....processors.pileup import Mitigation, from_vertex, mitigate
 from ....stats.jackknife import GROUPS, Sums, jackknife
-from ....stats.roc import Estimate, area_under_curve
+from ....stats.roc import Estimate
 from ....workflow.events import Events
 from ....workflow.stages import Run
 from ..events import read_shards
-from ..jets import ROC_CLASSES
 from ..scoring import ScoredJets, headline
 from ..settings import Settings
 from ..study_samples import MEAN_PILEUP, NO_PILEUP, PILEUP
 from ..taggers import REFERENCE, new_taggers, paper_taggers
 from .variations import (
     by_variation,
-    count_jets,
     retrain,
     score_tests,
     select_variation,
@@ -56,7 +53,7 @@ def run(stage: Run[Settings]) -> None:
         {
             "mean": MEAN_PILEUP[PILEUP],
             "mitigation": mitigation if has_impact else None,
-            "test_jets": {name: count_jets(cases[name]) for name in own},
+            "test_jets": {name: cases[name].counted() for name in own},
             "taggers": {name: _compare(cases, name) for name in cases[PILEUP].scores},
             "paper_loss": PAPER_LOSS if settings.signal.is_papers else None,
         }
@@ -75,9 +72,7 @@ def auc_gain(before: ScoredJets, after: ScoredJets, tagger: str) -> Estimate:
     """Return the change in AUC between two scorings of the same jets, whose errors correlate."""
 
     def auc(jets: ScoredJets, sums: Sums) -> float:
-        jets = replace(jets, weight=jets.weight * sums["kept"][jets.group])
-        signal, *backgrounds = jets.by_label(jets.scores[tagger], *ROC_CLASSES)
-        return float(np.mean([area_under_curve(signal, each) for each in backgrounds]))
+        return jets.auc(jets.scores[tagger], sums["kept"])
 
     # Summed over the groups that a replica keeps, the unit matrix gives each group's weight.
     gain = jackknife(lambda sums: auc(after, sums) - auc(before, sums), {"kept": np.eye(GROUPS)})

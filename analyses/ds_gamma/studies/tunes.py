@@ -15,7 +15,7 @@ from ..events import read_shards
 from ..settings import Settings
 from ..study_samples import TUNES
 from ..taggers import BEST, REFERENCE, load_taggers
-from .variations import by_variation, count_jets, score_tests, select_variation
+from .variations import by_variation, score_tests, select_variation
 
 FALSE_ALARM = 0.05
 """The most chance that any of a tagger's shifts is called significant when none is real."""
@@ -45,7 +45,7 @@ def run(stage: Run[Settings]) -> None:
     for variation in (name for name in TUNES | variations if name in variations):
         datasets = [replace(each, holdout=True) for each in variations[variation]]
         jets = score_tests(stage, models, read_shards(select_variation(stage, datasets)))
-        test_jets[variation] = count_jets(jets)
+        test_jets[variation] = jets.counted()
         for name in models:
             aucs[name][variation] = jets.roc(name).auc()
     nominal = stage.load("evaluate")["taggers"]

@@ -74,11 +74,6 @@ def score_tests(
     return score_labelled(stage, models, shards, labeller=_roc_class)
 
 
-def count_jets(jets: ScoredJets) -> dict[str, int]:
-    """Return the number of jets in each class of a ROC curve."""
-    return {each.name.lower(): int(np.sum(jets.label == each)) for each in ROC_CLASSES}
-
-
 def _roc_class(events: Events, settings: Settings) -> Vector:
     label = classify(events, settings)
     return np.where(np.isin(label, ROC_CLASSES), label, JetClass.UNLABELLED)
