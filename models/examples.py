@@ -15,7 +15,6 @@ from .specs import ModelSpec
 
 Vector = NDArray[Any]
 _PARTICLE = "particle_"
-_ANY_TAGGER = ModelSpec(kind="dnn", features=())
 
 
 @dataclass(frozen=True)
@@ -138,7 +137,7 @@ class Shards:
         shard = Examples.load(path)
         return replace(shard, weight=self.weights[path]) if path in self.weights else shard
 
-    def check(self, spec: ModelSpec = _ANY_TAGGER) -> None:
+    def check(self, spec: ModelSpec) -> None:
         """Raise unless both sets hold examples that the model can read, of all its classes."""
         for name, paths in (("training", self.train), ("validation", self.validation)):
             seen: set[float] = set()

@@ -75,32 +75,30 @@ class Convolutions(nn.Sequential):
         """Return what ``forward`` makes of the dense images, on the CPU."""
         _, first, _, activation, second, *rest = self
         assert isinstance(first, nn.Conv2d)
-        assert first.bias is not None
         assert isinstance(second, nn.Conv2d)
+        assert first.bias is not None
         count, height, width, _ = deposits.shape
-        height, width = height // 2, width // 2
+        shape = count, height // 2, width // 2
         touched, patches = _patches(deposits)
         pooled = (torch.from_numpy(patches).log1p_() @ first.weight.flatten(1).T).amax(0)
         blank = activation(first.bias)
-        change = activation(pooled + first.bias) - blank
-
-        # Each touched pixel changes the nine around it, in maps with a margin of one pixel.
-        example, row, column = np.unravel_index(touched[:, None], (count, height, width))
-        framed = count, height + 2, width + 2
-        around = np.ravel_multi_index(
-            (example, row + 2 - _TAP_ROW, column + 2 - _TAP_COLUMN), framed
-        )
-        changes = (change @ second.weight.permute(1, 2, 3, 0).flatten(1)).view(
-            -1, second.out_channels
-        )
-        places = torch.from_numpy(around.reshape(-1, 1)).expand_as(changes)
-        maps = changes.new_zeros(math.prod(framed), second.out_channels).scatter_add_(
-            0, places, changes
-        )
-        maps = maps.view(*framed, second.out_channels)[:, 1:-1, 1:-1].permute(0, 3, 1, 2)
-        maps = maps + second(blank.expand(1, height, width, -1).permute(0, 3, 1, 2))
-        outputs: Tensor = nn.Sequential(*rest)(maps)
+        maps = _convolve(activation(pooled + first.bias) - blank, touched, shape, second.weight)
+        blank_maps = second(blank.expand(1, *shape[1:], -1).permute(0, 3, 1, 2))
+        outputs: Tensor = nn.Sequential(*rest)(maps + blank_maps)
         return outputs
+
+
+def _convolve(
+    values: Tensor, pixels: Vector, shape: tuple[int, int, int], filters: Tensor
+) -> Tensor:
+    """Apply 3 x 3 filters to maps of this shape that are zero but for some pixels' channels."""
+    example, row, column = np.unravel_index(pixels[:, None], shape)
+    framed = shape[0], shape[1] + 2, shape[2] + 2  # The margin takes what falls outside.
+    around = np.ravel_multi_index((example, row + 2 - _TAP_ROW, column + 2 - _TAP_COLUMN), framed)
+    terms = (values @ filters.permute(1, 2, 3, 0).flatten(1)).view(-1, len(filters))
+    places = torch.from_numpy(around.reshape(-1, 1)).expand_as(terms)
+    maps = terms.new_zeros(math.prod(framed), len(filters)).scatter_add_(0, places, terms)
+    return maps.view(*framed, len(filters))[:, 1:-1, 1:-1].permute(0, 3, 1, 2)
 
 
 def _patches(deposits: Deposits) -> tuple[Vector, Vector]:

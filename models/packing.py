@@ -45,16 +45,16 @@ class Packing:
 
     def bias(self, embedded: Tensor) -> Tensor:
         """Return ``[pairs, heads]`` in the form that :meth:`attend` takes."""
-        examples, length = self.mask.shape
-        bias = embedded.new_full((examples * length * length, embedded.shape[1]), BLOCKED)
+        (examples, length), heads = self.mask.shape, embedded.shape[1]
+        bias = embedded.new_full((examples * length * length, heads), BLOCKED)
         bias.index_put_((self._cells[0],), embedded).index_put_((self._cells[1],), embedded)
-        return bias.view(examples, length, length, -1).permute(0, 3, 1, 2).flatten(0, 1)
+        return bias.view(examples, length, length, heads).permute(0, 3, 1, 2).contiguous()
 
     def attend(self, projected: Tensor, bias: Tensor, dropout: Dropout) -> Tensor:
         """Return what each particle gathers, given its query, key and value side by side."""
-        heads = bias.shape[0] // self.mask.shape[0]
+        heads = bias.shape[1]
         by_head = torch.unflatten(self.unpack(projected), 2, (3, heads, -1))
         query, key, value = by_head.permute(2, 0, 3, 1, 4).flatten(1, 2)
-        logits = torch.baddbmm(bias, query, key.mT, alpha=query.shape[2] ** -0.5)
+        logits = torch.baddbmm(bias.flatten(0, 1), query, key.mT, alpha=query.shape[2] ** -0.5)
         attended = torch.bmm(dropout(logits.softmax(2)), value)
         return self.pack(torch.unflatten(attended, 0, (-1, heads)).transpose(1, 2).flatten(2))

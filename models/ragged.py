@@ -39,14 +39,13 @@ class _Attention(torch.autograd.Function):
         fill_logits(*common, _flat(bias), weights)
         torch.from_numpy(weights).exp_()  # numba would take one at a time.
         gather_values(*common, weights, kept, _flat(attended))
-        ctx.arguments, ctx.shapes = (common, weights, kept), (projected.shape, bias.shape)
+        ctx.arguments, ctx.shapes = (*common, weights, kept), (projected.shape, bias.shape)
         return attended
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None, None]:
         projected, bias = (gradients[0].new_zeros(shape) for shape in ctx.shapes)
-        common, weights, kept = ctx.arguments
-        add_gradients(*common, weights, kept, _flat(gradients[0]), _flat(projected), _flat(bias))
+        add_gradients(*ctx.arguments, *map(_flat, (gradients[0], projected, bias)))
         return projected, bias, None, None
 
 

@@ -23,7 +23,7 @@ from rarefind.models.ensemble import Ensemble
 from rarefind.models.errors import TrainingError
 from rarefind.models.examples import Examples
 from rarefind.models.model import Model
-from rarefind.models.steps import first_state
+from rarefind.models.steps import first_weights
 from rarefind.models.training import train
 from rarefind.processors import skim
 from rarefind.processors.errors import InputError
@@ -113,7 +113,7 @@ def test_names_in_a_files_streamers_stay_names(tmp_path):
 
 
 def test_weights_that_are_nan_give_no_score():
-    weights = safetensors.numpy.load(first_state(job("dnn"), examples(0, 50)).weights)
+    weights = safetensors.numpy.load(first_weights(job("dnn"), examples(0, 50)))
     model = Model(job("dnn").spec, safetensors.numpy.save(weights), [], [])
     assert np.isfinite(model.score(examples(1, 5))).all()
     weights = {name: each * np.float32(np.nan) for name, each in weights.items()}

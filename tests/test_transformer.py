@@ -181,7 +181,7 @@ def test_the_rest_of_the_batch_changes_nothing(network, monkeypatch):
     assert 0 in inputs.particles.counts[rows]
     alone = np.concatenate([model.score(inputs.take(rows[[each]])) for each in range(len(rows))])
     np.testing.assert_allclose(model.score(inputs)[rows], alone, atol=1e-5)
-    assert model.score(examples(5, 0)).shape == (0, 3)
+    assert model.score(examples(5, 0)).shape == network(*tensors(examples(5, 0))).shape == (0, 3)
 
 
 @pytest.mark.parametrize("kind", ["transformer", "bdt"])
