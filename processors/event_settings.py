@@ -91,6 +91,7 @@ class WeightVariation(Section):
     down: Item | None = None
     nominal: Item | None = None
     processes: tuple[str, ...] = ()
+    normalise: bool = False
 
     @property
     def branches(self) -> tuple[str, ...]:
@@ -110,7 +111,7 @@ class Variations(Section):
     """Systematic variations of the simulation. Each becomes a nuisance parameter."""
 
     weights: tuple[WeightVariation, ...] = Field(default=(), max_length=MAX_VARIATIONS)
-    """As in [{name = "fsr", up = "PSWeight[3]", down = "PSWeight[1]"}]."""
+    """As in [{name = "fsr", up = "PSWeight[1]", down = "PSWeight[3]"}]."""
     energy_scales: tuple[EnergyScale, ...] = Field(default=(), max_length=20)
     """As in [{name = "jes", objects = "jets", size = 0.02}]."""
 

@@ -89,5 +89,12 @@ class Layout(Section):
     nanoaod: NanoAODChoices = NanoAODChoices()
     ntuple: Ntuple = Ntuple()
 
+    def unweighted(self) -> Self:
+        """Return the layout for collision data, whose ntuples lack the simulation's weight."""
+        if "weight" not in self.ntuple.columns:
+            return self
+        ntuple = self.ntuple.model_copy(update={"columns": self.ntuple.columns | {"weight": 1.0}})
+        return self.model_copy(update={"ntuple": ntuple})
+
 
 STOCK = Layout()

@@ -10,13 +10,14 @@ from .kinematics import four_momenta, minkowski, nearest, take
 from .layout import NanoAODChoices
 from .nanoaod_jets import linked_rows
 from .nanoaod_objects import DIRECTION, copied, leaves
-from .records import BOSON_IDS, Columns, zip_collections
+from .records import BOSON_IDS, TAU, Columns, zip_collections
 from .truth import JET_MATCH, is_meson
 from .truth_record import kept_particles
 
 _GENERATOR_JETS = {"Jet": "GenJet", "FatJet": "GenJetAK8"}
 _MOMENTUM = (*DIRECTION, "mass")
 _PHOTON = 22
+_LIGHT_LEPTONS = (11, 13)
 
 
 def branches_for(part: str, _present: Container[str], choices: NanoAODChoices) -> list[str]:
@@ -56,9 +57,23 @@ def _particles(branches: Mapping[str, ak.Array]) -> Columns:
     fields[:, bosons] = pt, np.arcsinh(total[3] / pt), np.arctan2(total[2], total[1]), mass
 
     starts = offsets(branches["GenPart_pt"])
-    named = {"pdg": pdg, **dict(zip(_MOMENTUM, fields, strict=True))}
+    named = {
+        "pdg": np.where(_leptonic_taus(pdg, mother), 0, pdg),
+        **dict(zip(_MOMENTUM, fields, strict=True)),
+    }
     particles = {f"particles_{name}": as_lists(values, starts) for name, values in named.items()}
     return kept_particles(particles, flat(branches["GenPart_status"]))
+
+
+def _leptonic_taus(pdg: Vector, mother: Vector) -> Vector:
+    """Return every copy of the taus that decay to a lepton, which ``Tau`` lists but never tags."""
+    found = np.zeros(len(pdg), bool)
+    rows = np.flatnonzero(np.isin(np.abs(pdg), _LIGHT_LEPTONS))
+    while len(rows):
+        rows = mother[rows][mother[rows] >= 0]
+        rows = rows[(np.abs(pdg[rows]) == TAU) & ~found[rows]]
+        found[rows] = True
+    return found
 
 
 def _radiative_decays(pdg: Vector, mother: Vector) -> tuple[Vector, Vector, Vector]:

@@ -74,6 +74,7 @@ class TauCandidates(RecordProcessor):
             }
             if "genmet" in self.parts:
                 truth["met_error"] = (met - _cartesian(records["truth", "genmet"])).T.copy()
+            row["vetoed"] = np.not_equal(leptons, 0)
             row["truth"] = ak.zip(truth, depth_limit=1)
         return ak.zip(row, depth_limit=1)
 

@@ -50,7 +50,8 @@ def nano(path, seed, *, first=0, is_data=False, size=SIZE):
         columns["PSWeight"] = ak.from_regular(rng.uniform(0.8, 1.4, (size, 2)).astype(np.float32))
     with uproot.recreate(path) as file:
         file.mktree("Events", {name: ak.Array(each).type.content for name, each in columns.items()})
-        file["Events"].extend(columns)
+        if size:
+            file["Events"].extend(columns)
     return columns
 
 
@@ -299,6 +300,36 @@ def test_a_stated_sum_of_weights_cannot_lose_a_file(tmp_path):
     datasets = {"dy": simulation("good.root", "bad.root", sum_genweights=1e4)}
     with pytest.raises(InputError, match="unknown part"):
         selected(tmp_path, datasets, "skip_bad_files = true")
+
+
+def test_a_stated_sum_of_weights_may_cover_no_event_but_not_fewer_than_there_are(tmp_path):
+    nano(tmp_path / "a.root", 0)
+    nano(tmp_path / "none.root", 0, size=0)
+    emptied = simulation("none.root", sum_genweights=50, xsec=1)
+    [events] = shards(selected(tmp_path, {"low": emptied, "high": simulation("a.root")}))
+    assert events.xsec.sum() == pytest.approx(XSEC)
+    with pytest.raises(InputError, match="more than its sum_genweights"):
+        selected(tmp_path, {"dy": simulation("a.root", sum_genweights=50)})
+
+
+def test_a_trial_reads_collision_data_whole_if_they_may_overlap(tmp_path):
+    for name in "ab":
+        nano(tmp_path / f"{name}.root", 0, is_data=True)
+    datasets = {"a": data("a.root"), "b": data("b.root")}
+    stage = selected(tmp_path, datasets, "trial = {chunks = 1, chunk_size = 100}")
+    assert shards(stage, COLLISIONS)[0].column("weight").sum() == SIZE
+
+
+def test_an_ntuple_of_collisions_needs_no_weight(tmp_path):
+    nano(tmp_path / "a.root", 0)
+    nano(tmp_path / "b.root", 0, is_data=True)
+    config = (
+        '[files.ntuple]\ntree = "Events"\nevent_numbers = ["event"]\n'
+        'columns = {weight = "genWeight", met_pt = "MET_pt", met_phi = "MET_phi"}'
+    )
+    stage = selected(tmp_path, {"dy": simulation("a.root"), "run": data("b.root")}, config)
+    assert set(shards(stage)[0].column("weight")) == {2, -2}
+    assert shards(stage, COLLISIONS)[0].column("weight").sum() == SIZE
 
 
 def test_a_skimmed_nanoaod_needs_its_sum_of_weights(tmp_path):

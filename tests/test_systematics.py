@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import awkward as ak
 import numpy as np
 import pyhf
 import pytest
@@ -11,7 +12,10 @@ import uproot
 from rarefind.analyses.ds_gamma import SEARCH
 from rarefind.analyses.tau_mass import WPRIME
 from rarefind.processors import skim
+from rarefind.processors.errors import InputError
 from rarefind.processors.files import inspect, read_file
+from rarefind.processors.records import to_records
+from rarefind.processors.tau_candidates import TauCandidates
 from rarefind.stats.variations import NOMINAL, paired, varied_modifiers
 from rarefind.workflow.embedded import read_listing
 from rarefind.workflow.executors import Execution
@@ -114,6 +118,42 @@ def test_wprime_keeps_the_size_of_a_varied_background_but_not_of_the_signal(tmp_
     assert size == pytest.approx({"hi": 1.2, "lo": 1 / 1.2}, rel=0.02)
     assert not any(name == "syst_scale" for name, _ in modifiers_of(workspace, "signal"))
     assert (out / "figures" / "spectra-control.png").exists()
+
+
+def test_with_a_tau_trigger_candidates_count_by_their_own_tags(tmp_path):
+    """Every selected event passes this trigger, while tag rates would be far off behind it."""
+
+    def bits(old):
+        fired = ak.any(old["taus_tag"] > 0, axis=1)
+        return {"branches_HLT_Tau": fired, "branches_lower": ak.ones_like(old["weight"]) * 0.9}
+
+    embedded = read_listing(WPRIME.demo_datasets)
+    datasets = {
+        name: varied_copy(tmp_path, each, "nominal", bits) for name, each in embedded.items()
+    }
+    config = (
+        'events.triggers = ["HLT_Tau"]\nvariations.weights = [{name = "efficiency", up = "lower"},'
+        ' {name = "theory", up = "lower", normalise = true}]\n'
+    )
+    out = run("wprime", tmp_path, datasets, config + TAU, "limit")
+    [saved] = (json.loads(each.read_text()) for each in out.glob("stages/limit-*/output.json"))
+    file = inspect(embedded["wprime_3000"]["files"][0], None)
+    rows = TauCandidates(1, truth=False).rows(to_records(read_file(file)))
+    efficiency = ak.sum(rows.weight[ak.num(rows.candidates) > 0]) / file.header.sum_weights
+    found = saved["yields"]["3000"]
+    selected = found["true_taus"] + found["fake_taus"]
+    assert selected / found["produced"] == pytest.approx(efficiency, rel=0.1)
+    changes = saved["variations"]["3000"]
+    assert changes["efficiency"][0] == pytest.approx(-0.1, abs=1e-6)
+    assert changes["theory"][0] == pytest.approx(0, abs=1e-6)
+
+
+def test_preselected_dijets_are_refused(tmp_path):
+    datasets = read_listing(SEARCH.demo_datasets)
+    datasets = {name: datasets[name] for name in ("ds_gamma", "qq", "gg", "qcd_pt100")}
+    datasets["qcd_pt100"]["metadata"]["sum_genweights"] = 1e6
+    with pytest.raises(InputError, match=r"'qcd_pt100'.*must not be preselected"):
+        run("ds-gamma", tmp_path, datasets, DS, "select")
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,14 @@ import math
 import awkward as ak
 import numpy as np
 import pytest
+import uproot
 import vector
 
 from rarefind.processors.cuts import TauCuts
+from rarefind.processors.files import inspect, read_file
 from rarefind.processors.met_resolution import MetResolution, jet_sums
-from rarefind.processors.tau_candidates import Shift, TauCandidates, chance
+from rarefind.processors.records import to_records
+from rarefind.processors.tau_candidates import Shift, TauCandidates, chance, is_true_tau
 
 CUTS = TauCuts()
 
@@ -140,3 +143,13 @@ def test_the_met_model_recovers_the_smearing_of_each_jet():
     assert vars(fitted) == pytest.approx(vars(true), rel=0.12)
     pull = fitted.pull(jet_sums(jets), error, rng.uniform(0, np.pi, size))
     assert np.std(pull) == pytest.approx(1, abs=0.02)
+
+
+def test_the_true_taus_of_nanoaod_are_those_that_cms_calls_hadronic(reference_data):
+    path = reference_data / "cms-nanoaod-dy.root"
+    records = to_records(read_file(inspect(str(path), ("event", "taus", "truth"))))
+    with uproot.open(path) as file:
+        flavour = ak.flatten(file["Events/Tau_genPartFlav"].array())
+    is_true = ak.flatten(is_true_tau(records.taus, records.truth.particles))
+    assert ak.any((flavour == 3) | (flavour == 4))
+    assert set(flavour[is_true].tolist()) == {5}

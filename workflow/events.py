@@ -67,7 +67,7 @@ class Catalogue:
             shares=np.array(
                 [(0, 0, 1) if each.holdout or each.is_data else shares(each) for each in datasets]
             ),
-            mean_weight=read / [each.events for each in totals],
+            mean_weight=read / [max(each.events, 1) for each in totals],
             mean_stored_weight=read / [max(each.entries, 1) for each in totals],
             xsec_per_weight=np.array([each.xsec or 0 for each in datasets]) / generated,
             preselected=read / generated,
@@ -80,6 +80,13 @@ class Events:
 
     rows: ak.Array
     catalogue: Catalogue
+    unvaried: "Events | None" = None
+    """For a variation that also changes the totals: the same events without it."""
+
+    @property
+    def as_produced(self) -> "Events":
+        """The events whose weights are the denominator of an efficiency."""
+        return self.unvaried or self
 
     @cached_property
     def dataset(self) -> Vector:
@@ -194,4 +201,5 @@ def varied(stage: Run[Any], kind: str, events: Events) -> Iterator[tuple[Side, E
         elif kind == SIMULATION:
             factor = events.column("factors")[:, variation.place].astype(np.float64)
             changed = weight * factor if variation.acts_on == "weight" else factor
-            yield side, events.with_column(variation.acts_on, changed)
+            own = events.with_column(variation.acts_on, changed)
+            yield side, own if variation.normalised else replace(own, unvaried=events)

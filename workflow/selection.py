@@ -29,9 +29,11 @@ from .variations import Variation, list_variations
 _LARGEST_MEAN_FACTOR = 3
 
 
-def select(stage: Run[Any], simulation: RecordProcessor, collisions: RecordProcessor) -> None:
-    """Write the shards, and save each dataset's totals."""
-    _select(stage, _Plan(stage, simulation, collisions, _variations(stage)))
+def select(
+    stage: Run[Any], simulation: RecordProcessor, collisions: RecordProcessor
+) -> dict[str, Totals]:
+    """Write the shards, and save and return each dataset's totals."""
+    return _select(stage, _Plan(stage, simulation, collisions, _variations(stage)))
 
 
 def select_own(
@@ -89,7 +91,8 @@ class _Plan:
         prepared = Prepared(selection, self.stage.settings.files, events.triggers, events.flags)
         if is_data:
             path = events.luminosity_mask
-            return replace(prepared, mask=read_mask(path) if path else None)
+            mask = read_mask(path) if path else None
+            return replace(prepared, files=prepared.files.unweighted(), mask=mask)
         return replace(prepared, scale_factors=tuple(self._scale_factors.values()))
 
     def _reweighted(self, process: str) -> tuple[WeightVariation, ...]:
@@ -128,7 +131,7 @@ def _variations(stage: Run[Any]) -> list[Variation]:
     return list_variations(stage.settings, stage.datasets, stage.varied_datasets)
 
 
-def _select(stage: Run[Any], plan: _Plan) -> None:
+def _select(stage: Run[Any], plan: _Plan) -> dict[str, Totals]:
     reading, skipped = (stage.settings.trial, stage.settings.skip_bad_files), dict[str, str]()
     writers = {
         kind: ShardWriter(stage.pool, members, stage.folder / kind, *reading, skipped)
@@ -148,6 +151,7 @@ def _select(stage: Run[Any], plan: _Plan) -> None:
     stage.save(totals)
     for writer in writers.values():
         writer.remove_chunks()
+    return totals
 
 
 def _check_weights(stage: Run[Any], variations: Sequence[Variation]) -> None:

@@ -17,7 +17,7 @@ from ..processors.files import Chunk, EventFile
 from .datasets import Dataset
 from .executors import Pool
 from .processing import inspect_all, process
-from .regroup import regroup, write_rows
+from .regroup import read_rows, regroup, write_rows
 from .settings import Trial
 from .totals import Totals, add_up
 
@@ -114,7 +114,9 @@ class ShardWriter:
         size = self.trial.chunk_size if self.trial else self.pool.execution.chunk_size
         chunks = [chunk for file in self._opened(dataset) for chunk in file.chunks(size)]
         filled = [chunk for chunk in chunks if chunk.stop > chunk.start]
-        if self.trial is None or len(filled) <= self.trial.chunks:
+        # A part of several datasets of collisions would not show how far they overlap.
+        may_overlap = self._is_data and len(self.members) > 1
+        if self.trial is None or len(filled) <= self.trial.chunks or may_overlap:
             return chunks
         return [
             filled[each * len(filled) // self.trial.chunks] for each in range(self.trial.chunks)
@@ -142,13 +144,10 @@ class ShardWriter:
 
     def _path(self, chunk: Chunk) -> Path:
         name = hashlib.sha256(chunk.file.path.encode()).hexdigest()[:16]
-        return self.folder / "chunks" / f"{name}-{chunk.start}-{chunk.stop}.parquet"
+        return self.folder / "chunks" / f"{name}-{chunk.start}-{chunk.stop}.arrow"
 
     def _totals(self, dataset: Dataset, chunks: list[Chunk]) -> Totals:
-        stored = [
-            math.fsum(ak.to_numpy(ak.from_parquet(self._path(chunk), columns="weight")["weight"]))
-            for chunk in chunks
-        ]
+        stored = [math.fsum(ak.to_numpy(read_rows(self._path(each))["weight"])) for each in chunks]
         sizes = [chunk.stop - chunk.start for chunk in chunks]
         skipped = {path: self.skipped[path] for path, _ in dataset.files if path in self.skipped}
         weights = list(zip(chunks, sizes if self._is_data else stored, strict=True))

@@ -8,6 +8,9 @@ from ..processors.errors import InputError
 from ..processors.files import Chunk, EventFile
 from .datasets import Dataset
 
+NEARLY_ALL = 0.9
+"""A preselection that leaves this share of a dataset biases no rate much."""
+
 
 @dataclass(frozen=True)
 class Totals:
@@ -27,6 +30,12 @@ class Totals:
     """Collision events that were removed since they stand twice."""
     is_trial: bool = False
     """Whether ``--max-chunks`` left some of it out."""
+
+    def preselected(self, dataset: Dataset) -> float:
+        """Return the share of the dataset's ``sum_genweights`` that the user's skim has left."""
+        if not dataset.sum_weights or dataset.is_data:
+            return 1.0
+        return self.sum_weights / (dataset.sum_weights * self.share_read)
 
 
 def add_up(
@@ -54,7 +63,7 @@ def add_up(
 
 def _check(dataset: Dataset, files: Sequence[EventFile], totals: Totals) -> None:
     where = f"Dataset {dataset.name!r}"
-    if totals.sum_weights <= 0:
+    if not totals.share_read or (totals.sum_weights <= 0 and not dataset.sum_weights):
         raise InputError(
             f"{where} has {totals.events} events with a sum of weights of {totals.sum_weights:g}, "
             f"so it cannot be normalised. {' '.join(totals.skipped_files.values())}".rstrip()
@@ -63,6 +72,11 @@ def _check(dataset: Dataset, files: Sequence[EventFile], totals: Totals) -> None
         raise InputError(
             f"{where} states its sum_genweights, and an unknown part of that is lost: "
             f"{' '.join(totals.skipped_files.values())} Remove the file and correct the sum."
+        )
+    if totals.share_read == 1 and totals.preselected(dataset) > 1 / NEARLY_ALL:
+        raise InputError(
+            f"{where} has a sum of weights of {totals.sum_weights:g}, which is more than its "
+            f"sum_genweights of {dataset.sum_weights:g}. Give the sum for all of its files."
         )
     if not dataset.sum_weights and not dataset.is_data:
         for file in files:

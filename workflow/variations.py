@@ -28,6 +28,8 @@ class Variation:
     """Its column of the rows' ``factors``, or the number of its shards' folder."""
     datasets: dict[str, str]
     """For shards of its own: each nominal dataset that they replace, and the one read for it."""
+    normalised: bool = False
+    """For a weight: whether the signal keeps its total, so that only its acceptance changes."""
 
     @property
     def kind(self) -> str | None:
@@ -65,9 +67,13 @@ def list_variations(
     found: list[Variation] = []
 
     def add(
-        source: str, side: str, acts_on: _Target, datasets: dict[str, str] | None = None
+        source: str,
+        side: str,
+        acts_on: _Target,
+        datasets: dict[str, str] | None = None,
+        **flags: bool,
     ) -> None:
-        found.append(Variation(source, side, acts_on, len(found), datasets or {}))
+        found.append(Variation(source, side, acts_on, len(found), datasets or {}, **flags))
 
     for weight in settings.variations.weights:
         for name in set(weight.processes) - set(processes):
@@ -76,7 +82,7 @@ def list_variations(
                 f"{suggest(name, processes)}"
             )
         for side in (UP, DOWN) if weight.down else (UP,):
-            add(weight.name, side, "weight")
+            add(weight.name, side, "weight", normalised=weight.normalise)
     for factor in settings.events.scale_factors:
         for side in (UP, DOWN) if factor.switch else ():
             add(factor.name, side, "correction")

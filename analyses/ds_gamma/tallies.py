@@ -17,6 +17,7 @@ from ...processors.photon_jet import pair_mass
 from ...processors.truth import Origin
 from ...stats.jackknife import GROUPS, at_or_above, tally
 from ...workflow.events import Events, Part
+from ...workflow.totals import NEARLY_ALL
 from .jets import JetClass, classify
 from .settings import Settings
 
@@ -81,7 +82,7 @@ class Tallier:
             *map(events.of_process, processes.backgrounds),
         ]
         kind = np.select(kinds, list(range(len(kinds))), -1)
-        produced = np.where(signal, events.generated_weight, events.produced_xsec)
+        produced = np.where(signal, events.as_produced.generated_weight, events.produced_xsec)
         weight = np.where(signal, events.passing_weight, events.xsec)
         pieces = (self._counted(kind, produced, weight), self._photon_jet(), self._dijets())
         sums = {name: each for own, _ in pieces for name, each in own.items()}
@@ -166,6 +167,7 @@ class Tallier:
         events, processes = self.events, self.settings.processes
         used = (events.part == Part.TEST) == self.test
         used &= events.of_process(processes.dijets, processes.quarks, processes.gluons)
+        used &= events.catalogue.preselected[events.dataset] >= NEARLY_ALL
         event = events.owners("truth", "fakers")
         fakers, event = ak.flatten(events.rows["truth", "fakers"])[used[event]], event[used[event]]
         photon_pt = ak.to_numpy(fakers["photon_pt"])

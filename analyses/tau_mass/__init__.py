@@ -17,7 +17,7 @@ _MEASURING = (*_SAMPLES, "tuning")
 _ESTIMATED = ("select", "calibrate", "estimate")
 _STAGES = (
     Stage("select", f"{__name__}.select", settings=("legs", "taus")),
-    Stage("calibrate", f"{__name__}.calibrate", ("select",), _SAMPLES),
+    Stage("calibrate", f"{__name__}.calibrate", ("select",), (*_SAMPLES, "events")),
     Stage("train", f"{__name__}.train", ("select",), _TRAINING),
     Stage(
         "estimate",

@@ -11,9 +11,11 @@ from ...processors.jagged import Vector, flat
 from ...processors.met_resolution import MetResolution
 from ...processors.tasks import write_atomically
 from ...stats.jackknife import ratio, tally
+from ...stats.response import QUANTILES
 from ...stats.roc import MIN_EFFECTIVE_EVENTS
 from ...workflow.events import Events, Part
 from ...workflow.stages import Run
+from ...workflow.totals import NEARLY_ALL, Totals
 from ...workflow.trained import MODELS
 from .candidates import RATE_BINS, RATE_EDGES, continuum, read_candidates, tau_classes
 from .settings import Settings
@@ -40,9 +42,24 @@ def run(stage: Run[Settings]) -> None:
     stage.save(
         {
             "tags": {"rates": rates.tolist(), "jets": jets.tolist(), "tagged": tags.tolist()},
+            "counts_tags": _counts_tags(stage),
             "met": _met_resolution(stage) if stage.settings.legs == 2 else None,
         }
     )
+
+
+def tag_rates(stage: Run[Settings]) -> Vector | None:
+    """Return the rates that weight the candidates, or none if their own tags must count."""
+    saved = stage.load("calibrate")
+    return None if saved["counts_tags"] else np.array(saved["tags"]["rates"])
+
+
+def _counts_tags(stage: Run[Settings]) -> bool:
+    """Weighting takes each jet's tag as independent, which a trigger or a preselection undoes."""
+    totals = stage.load("select")
+    used = (each for each in stage.datasets if each.process not in stage.settings.processes.ignored)
+    cut = (Totals(**totals[each.name]).preselected(each) < NEARLY_ALL for each in used)
+    return bool(stage.settings.events.triggers) or any(cut)
 
 
 def _tag_counts(events: Events, settings: Settings) -> Vector:
@@ -54,8 +71,7 @@ def _tag_counts(events: Events, settings: Settings) -> Vector:
         ~events.of_process(*processes.ignored)[event],
         events.of_process(*processes.tau_free)[event],
     )
-    # Only triggered events get weighted by these rates, and a tau trigger favours tagged jets.
-    used &= events.correction[event] > 0
+    used &= ~events.column("vetoed")[event]  # A reconstruction may list their leptons as taus.
     tag = flat(events.rows["taus", "tag"])
     return tally(used, (real, 2), (pt_bin, len(RATE_BINS)), (tag, 2))
 
@@ -96,5 +112,5 @@ def _sample(stage: Run[Settings], part: Part) -> list[Vector]:
 def _describe(pull: Vector) -> dict[str, float] | None:
     if len(pull) < MIN_EFFECTIVE_EVENTS:
         return None
-    low, median, high = np.quantile(pull, [0.1587, 0.5, 0.8413])
+    low, median, high = np.quantile(pull, QUANTILES)
     return {"median": median, "width68": (high - low) / 2, "tails": np.mean(abs(pull) > TAIL_PULL)}

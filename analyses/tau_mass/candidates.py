@@ -68,8 +68,10 @@ class Candidates:
         """Whether all legs are true taus."""
         return np.asarray(flat(self.events.rows["truth", "real"])[self._leg_rows].all(axis=0))
 
-    def chance(self, rates: Vector) -> Vector:
-        """Return the probability to be selected, from the rates by [fake or real, pT bin]."""
+    def chance(self, rates: Vector | None) -> Vector:
+        """Return the probability to be selected, from any rates by [fake or real, pT bin]."""
+        if rates is None:
+            return np.asarray(self.table["tagged"], float)
         real, pt_bin = tau_classes(self.events.rows)
         return chance(np.asarray(rates)[real, pt_bin], self._first_row, self._leg_rows)
 

@@ -14,6 +14,7 @@ from ...stats.roc import MIN_EFFECTIVE_EVENTS
 from ...workflow.events import shard_count
 from ...workflow.progress import track
 from ...workflow.stages import Run
+from .calibrate import tag_rates
 from .candidates import Candidates, continuum, measured_part
 from .estimate import met_resolution, read_estimated
 from .estimators import KAPPAS, SVFIT_READINGS, estimator_names, svfit_masses
@@ -29,7 +30,7 @@ SHAPE_EDGES = response.RATIO_EDGES[::SHAPE_STEP]
 def run(stage: Run[Settings]) -> None:
     """Save the figures by estimator and pole, SVfit's by kappa, and the intervals' coverage."""
     settings = stage.settings
-    rates, resolution = stage.load("calibrate")["tags"]["rates"], met_resolution(stage)
+    rates, resolution = tag_rates(stage), met_resolution(stage)
     sums: Counter[Any] = Counter()
     with track("comparing", shard_count(stage)) as advance:
         for shard in read_estimated(stage):
@@ -51,7 +52,7 @@ def run(stage: Run[Settings]) -> None:
 
 
 def _resonance_sums(
-    stage: Run[Settings], signal: Candidates, rates: Vector, resolution: MetResolution | None
+    stage: Run[Settings], signal: Candidates, rates: Vector | None, resolution: MetResolution | None
 ) -> dict[Any, Any]:
     true, group = signal.generated_mass, signal.events.group[signal.event]
     if not np.all(true > 0):

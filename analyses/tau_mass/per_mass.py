@@ -22,6 +22,7 @@ from ...stats.jackknife import tally
 from ...workflow.events import Part
 from ...workflow.stages import Run
 from ...workflow.trained import MODELS, load_model, train_all
+from .calibrate import tag_rates
 from .candidates import Candidates, read_candidates
 from .estimate import met_resolution
 from .estimators import FEATURED, model_spec, regress, svfit_masses
@@ -80,7 +81,7 @@ def _classes(
     stage: Run[Settings], pole: float, part: Part
 ) -> Iterator[tuple[Candidates, Vector, Vector]]:
     """Yield the peak and the background of each shard, which is which, and their cross-sections."""
-    processes, rates = stage.settings.processes, stage.load("calibrate")["tags"]["rates"]
+    processes, rates = stage.settings.processes, tag_rates(stage)
     own = np.array([each.mass == pole for each in stage.datasets])
     for shard in read_candidates(stage, split_all=True):
         peak = shard.of_process(processes.signal) & own[shard.column("dataset")] & shard.real

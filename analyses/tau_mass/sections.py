@@ -197,9 +197,12 @@ def selection(settings: Settings, results: Results) -> Section:
         f"The {('hardest tagged jet', 'two hardest tagged jets')[settings.legs - 1]} with pT > "
         f"{cuts.min_pt:g} GeV and |η| < {cuts.max_eta:g}, MET > {cuts.min_met:g} GeV, and no "
         f"isolated electron or muon above {cuts.lepton_veto_pt:g} GeV.",
-        f"The only backgrounds are {backgrounds}. Simulated events are not cut on their tags: "
-        "each "
-        "choice of jets is weighted by the measured chance that it is the tagged one.",
+        f"The only backgrounds are {backgrounds}.",
+        "Simulated events count by their own tags, since a trigger or a preselection would bias "
+        "the tag rates."
+        if results["counts_tags"]
+        else "Simulated events are not cut on their tags: each choice of jets is weighted by the "
+        "measured chance that it is the tagged one.",
     ]
     found = [tables.yields(results), tables.tag_rates(results), dataset_table(results)]
     return Section("Selection", paragraphs, found)

@@ -17,6 +17,7 @@ from ...stats.variations import NOMINAL, Side, paired
 from ...workflow.events import COLLISIONS, SIMULATION, Events, all_kinds, shard_count, varied
 from ...workflow.progress import track
 from ...workflow.stages import Run
+from .calibrate import tag_rates
 from .candidates import Candidates
 from .estimate import read_estimated
 from .estimators import FEATURED, fit_variables
@@ -63,7 +64,7 @@ class Spectra:
         settings, masses = stage.settings, poles(stage.settings, stage.datasets)
         sample_of = _samples(stage, masses)
         count = len(masses) + len(settings.processes.backgrounds)
-        rates = stage.load("calibrate")["tags"]["rates"]
+        rates = tag_rates(stage)
         by_side: dict[Side, Counter[Any]] = defaultdict(Counter)
         sums, kinds = by_side[NOMINAL], [kind for kind in all_kinds(stage) if kind != COLLISIONS]
         with track("weighting events", sum(shard_count(stage, kind) for kind in kinds)) as advance:
@@ -74,7 +75,9 @@ class Spectra:
                 for side, events in chain(nominal, varied(stage, kind, shard.events)):
                     own = replace(used, events=events)
                     by_side[side].update(_simulation(settings, own, chance, sample))
-                    by_side[side].update({"generated": _generated(events, sample_of, masses)})
+                    by_side[side].update(
+                        {"generated": _generated(events.as_produced, sample_of, masses)}
+                    )
                 advance(1)
         for shard in read_estimated(stage, COLLISIONS):
             for name, axes in _bins(settings, shard).items():
@@ -96,7 +99,7 @@ class Spectra:
         )
 
     def varied_signal(self, estimator: str, pole: int) -> dict[Side, Vector]:
-        """Return a resonance of 1 fb by side. The limit is on its cross-section, so that stays."""
+        """Return a resonance of 1 fb by side. A normalised variation leaves its total as it is."""
         produced = {side: sums["generated"][pole].sum() for side, sums in self.varied.items()}
         return {
             side: events * self._per_fb(pole) * ratio(produced[NOMINAL], produced[side])

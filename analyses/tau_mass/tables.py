@@ -142,6 +142,8 @@ def yields(results: Results) -> Table:
         *("Sample", "Produced", "Selected, true taus", "Selected, with a fake", "Signal region"),
         *("Simulated events that the rates predict", "Counted by their tags"),
     ]
+    if results["counts_tags"]:
+        return Table("Events at the run's luminosity", header[:-2], [row[:-2] for row in rows])
     return Table("Events at the run's luminosity, and the check of the tag rates", header, rows)
 
 
