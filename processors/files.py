@@ -92,7 +92,7 @@ def inspect(
 def read_skim_header(path: str) -> skim.SkimHeader:
     """Return the header of the skim at this path."""
     with blaming(path):
-        return skim.read_header(open_file(path))
+        return skim.parse_header(open_file(path))
 
 
 def read_file(file: EventFile) -> Columns:

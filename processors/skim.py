@@ -25,8 +25,6 @@ _HEADER_KEY = "rarefind"
 _COMPRESSION = uproot.ZLIB(4)
 """ZSTD is 5% smaller, but has no checksum here, so damaged bytes would be read as numbers."""
 
-uproot.ZLIB.library = "isal"  # Faster, for all formats.
-
 
 class SkimHeader(BaseModel):
     """Where a skim comes from, and its normalisation from before any cut."""
@@ -90,8 +88,8 @@ def raw_branches(present: Iterable[str]) -> list[str]:
     return [name.removeprefix(f"{RAW}_") for name in present if name.startswith(f"{RAW}_")]
 
 
-def read_header(file: uproot.ReadOnlyDirectory) -> SkimHeader:
-    """Return the header of an open skim, checked against its tree."""
+def parse_header(file: uproot.ReadOnlyDirectory) -> SkimHeader:
+    """Return the header of an open skim, without the time that its tree takes to open."""
     if _HEADER_KEY not in file:
         raise InputError("The skim has lost its header, so it cannot be normalised.")
     try:
@@ -100,6 +98,12 @@ def read_header(file: uproot.ReadOnlyDirectory) -> SkimHeader:
         raise InputError("The skim's header is damaged, so it cannot be normalised.") from None
     if header.format_version > FORMAT_VERSION:
         raise InputError(f"The skim has format {header.format_version}. Upgrade rarefind.")
+    return header
+
+
+def read_header(file: uproot.ReadOnlyDirectory) -> SkimHeader:
+    """Return the header of an open skim, checked against its tree."""
+    header = parse_header(file)
     if header.entries != file[TREE].num_entries:
         raise InputError(
             f"The skim has {file[TREE].num_entries} entries, but its header counts "

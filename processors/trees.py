@@ -8,10 +8,26 @@ from pathlib import Path
 from typing import Any
 
 import uproot
+from fsspec.implementations.local import LocalFileSystem
+from uproot.source.fsspec import FSSpecSource
 
 from .branches import Branches
+from .deferred_branches import CLASSES
 from .errors import DISK_FULL, InputError, UnreadableFileError
 from .paths import fingerprint, locate, seekable
+
+# libdeflate is twice as fast as zlib. The documented `uproot.ZLIB.library` changes only writing.
+uproot.compression._DecompressZLIB.library = "deflate"  # noqa: SLF001
+
+
+class _LocalSource(FSSpecSource):  # type: ignore[misc]
+    """Reads in the calling thread: handing a request to another costs more than a local read."""
+
+    def chunks(self, ranges: list[tuple[int, int]], notifications: Any) -> list[Any]:
+        chunks = [self.chunk(start, stop) for start, stop in ranges]
+        for chunk in chunks:
+            notifications.put(chunk)
+        return chunks
 
 
 def open_file(path: str) -> uproot.ReadOnlyDirectory:
@@ -35,7 +51,7 @@ def tree_branches(path: str, name: str, start: int = 0, stop: int | None = None)
     """Return a range of a tree's branches.
 
     It stands in for coffea's events, which read a branch twice and interpret every branch of the
-    tree first: that doubles the time for a stock Delphes file.
+    tree first, which takes longer than the reading.
     """
     tree = open_file(path)[name]
     if isinstance(tree, uproot.TTree):
@@ -73,14 +89,18 @@ def blaming(path: str) -> Iterator[None]:
         raise UnreadableFileError(message) from error
 
 
-# Opening a stock Delphes tree takes as long as reading 5,000 of its events.
 @functools.lru_cache(maxsize=4)
 def _open(path: str, _fingerprint: str) -> Any:
     filesystem, name = locate(path)
     if (size := filesystem.size(name)) == 0:
         raise UnreadableFileError("The file is empty.")
     try:
-        file = uproot.open({seekable(path): None}, array_cache=None)
+        file = uproot.open(
+            {seekable(path): None},
+            array_cache=None,
+            custom_classes=CLASSES,
+            handler=_LocalSource if isinstance(filesystem, LocalFileSystem) else None,
+        )
     except ValueError as error:
         raise UnreadableFileError("This is not a ROOT file.") from error
     if size and size < file.file.fEND:

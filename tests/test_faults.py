@@ -61,7 +61,7 @@ def test_a_kill_at_any_moment_costs_no_finished_chunk_or_epoch(toy, monkeypatch)
     monkeypatch.setattr(training, "fit_shards", lambda *each: epochs.append(1) or fit_shard(*each))
     seen = set()
     for out in killed:
-        stored = len(list(out.glob("stages/select-*/*/chunks/*.parquet")))
+        stored = len(list(out.glob("stages/select-*/*/chunks/*.arrow")))
         trained = sum(len(Checkpoint.load(each).train_loss) for each in out.rglob("*.checkpoint"))
         done = {each.name.partition("-")[0] for each in out.glob("stages/*") if not each.suffix}
         for each in out.glob("stages/*.partial"):
@@ -106,7 +106,7 @@ def test_a_stopped_run_leaves_no_worker_and_resumes(toy, how):
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as run:
-        wait_until(lambda: len(list(out.rglob("chunks/*.parquet"))) == 2)
+        wait_until(lambda: len(list(out.rglob("chunks/*.arrow"))) == 2)
         wait_until(lambda: len(toy.chunks_begun()) == 3)
         with pytest.raises(InputError, match="another run"):
             toy.run("run")
@@ -166,7 +166,7 @@ def test_a_full_disk_stops_a_run_which_then_resumes(toy, refusal, monkeypatch):
     monkeypatch.setattr("rarefind.workflow.cli.app", lambda **_: toy.run("run", trap=""))
     with files_up_to(8000):
         assert "Free some space" in refusal()
-    assert list(toy.folder.glob("driver-only/run/stages/*.partial/*/chunks/*.parquet"))
+    assert list(toy.folder.glob("driver-only/run/stages/*.partial/*/chunks/*.arrow"))
     assert outcome(toy.run("run", trap="")) == expected
 
 

@@ -15,6 +15,7 @@ from ..models.errors import TrainingError
 from ..processors.errors import DISK_FULL, InputError
 from ..stats.errors import StatsError
 from .options import CHUNK_SIZE, ChunkSize, Config, ExecutorChoice, OutFolder, Scheduler, Workers
+from .startup import tune_process
 
 USER_ERROR = 2
 INTERRUPTED = 130
@@ -167,10 +168,9 @@ def features(
     """Write the substructure observables of each selected jet."""
     from .executors import Execution
     from .features import feature_processor, write_features
-    from .tables import for_files
 
     processor = feature_processor(config, truth=truth)
-    execution = for_files(files, Execution(executor, workers, scheduler, chunk_size))
+    execution = Execution(executor, workers, scheduler, chunk_size)
     jets = write_features(files, out, processor, execution, images=images)
     print(f"Wrote {jets:,} jets to {out}", file=sys.stderr)
 
@@ -198,9 +198,8 @@ def apply(
     """Score new files with the cuts and the models of a finished run."""
     from .apply import apply_run
     from .executors import Execution
-    from .tables import for_files
 
-    execution = for_files(files, Execution(executor, workers, scheduler, chunk_size))
+    execution = Execution(executor, workers, scheduler, chunk_size)
     rows = apply_run(run, files, out, execution, device, config=config, mix_detectors=mix_detectors)
     print(f"Wrote {rows:,} rows to {out}", file=sys.stderr)
 
@@ -292,6 +291,7 @@ def config(
 
 def main() -> None:
     """Run the command line; a user's mistake ends with its message and exit code 2."""
+    tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):  # Results hold Greek letters.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

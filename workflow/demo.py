@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from .executors import Execution
+from .executors import Execution, on_demand
 from .page import Page, Section, render
 from .progress import console
 from .run_folder import REPORT, SUMMARY, exclusive, publish, refuse_foreign
@@ -13,12 +13,12 @@ from .search import installed_searches, load_search
 def run_demo(out: Path, execution: Execution) -> None:
     """Write a run folder for each search, and the index page."""
     refuse_foreign(out, [REPORT])
-    with exclusive(out):
+    with exclusive(out), on_demand(execution) as pool:
         sections = []
         for name in installed_searches():
             title = load_search(name).title
             console.rule(title)
-            run_search(Request(name, out / name, execution=execution))
+            run_search(Request(name, out / name, execution=execution), pool)
             summary = (out / name / SUMMARY).read_text(encoding="utf-8").splitlines()
             sections.append(Section(title, summary, link=f"{name}/{REPORT}"))
         note = "These runs use small samples, so they fall short of the documented figures."

@@ -1,9 +1,10 @@
 """The four ways to run tasks, each as a standard ``concurrent.futures.Executor``."""
 
+import functools
 import os
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError, Executor, Future, InvalidStateError
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -119,6 +120,13 @@ def start(execution: Execution, fingerprints: Mapping[str, str] | None = None) -
 
         with connect(execution.scheduler, workers) as dask:
             yield Pool(execution, dask, lambda: max(dask.workers, execution.workers or 1), seen)
+
+
+@contextmanager
+def on_demand(execution: Execution) -> Iterator[Callable[[], Pool]]:
+    """Yield a function that returns the pool, and starts it at its first call."""
+    with ExitStack() as stack:
+        yield functools.cache(lambda: stack.enter_context(start(execution)))
 
 
 def _usable_cores() -> int:

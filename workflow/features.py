@@ -1,15 +1,14 @@
 """``rarefind features``: a Parquet row for each selected jet."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 import awkward as ak
-import numpy as np
-import pyarrow as pa
 
 from ..processors.cuts import JetCuts, Section
-from ..processors.images import to_images
+from ..processors.images import IMAGE_SHAPE, to_images
 from ..processors.jagged import Vector
 from ..processors.jet_features import JetFeatures
 from ..processors.layout import Layout
@@ -36,8 +35,8 @@ def write_features(
     return write_table(paths, out, processor, partial(_columns, images=images), execution)
 
 
-def _columns(jets: ak.Array, *, images: bool) -> dict[str, Vector | pa.Array]:
-    columns: dict[str, Vector | pa.Array] = {
+def _columns(jets: ak.Array, *, images: bool) -> dict[str, Vector]:
+    columns = {
         "jet": ak.to_numpy(jets["index"]),
         **{name: ak.to_numpy(jets[name]) for name in ("pt", "eta", "phi")},
     }
@@ -45,8 +44,5 @@ def _columns(jets: ak.Array, *, images: bool) -> dict[str, Vector | pa.Array]:
         for name in jets[group].fields if group in jets.fields else ():
             columns[prefix + name] = ak.to_numpy(jets[group, name])
     if images:
-        pixels = to_images(jets["deposits"])
-        columns["image"] = pa.FixedSizeListArray.from_arrays(
-            pixels.ravel(), np.prod(pixels.shape[1:])
-        )
+        columns["image"] = to_images(jets["deposits"]).reshape(-1, math.prod(IMAGE_SHAPE))
     return columns

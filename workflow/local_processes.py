@@ -15,6 +15,7 @@ from typing import Any
 
 from ..processors.errors import InputError
 from ..processors.tasks import Result, WorkerDiedError
+from .startup import tune_process
 from .worker import use_one_core
 
 _ATTEMPTS = 3
@@ -87,6 +88,7 @@ class LocalProcesses(ThreadPoolExecutor):
 def _serve(connection: Connection) -> None:
     signal.signal(signal.SIGINT, lambda *_: None)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    tune_process()
     use_one_core()
     while True:
         try:

@@ -1,5 +1,8 @@
 """coffea's dask-awkward graph of a processor, cut into the tasks of each chunk."""
 
+# The other executors need neither coffea's schemas nor Dask, which take a second to import.
+# ruff: noqa: PLC0415
+
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,9 +10,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import awkward as ak
-from coffea.nanoevents import BaseSchema, NanoEventsFactory
-from dask.local import get_sync
-from dask.optimization import cull
 from uproot.source.fsspec import FSSpecSource
 
 from ..processors.base import RecordProcessor
@@ -35,6 +35,8 @@ class Partition:
 
     def compute(self) -> ak.Array:
         """Return the rows. On a worker, so that no fault of the cluster is blamed on the file."""
+        from dask.local import get_sync
+
         with blaming(self.chunk.file.path):
             return get_sync(self.graph, self.key)
 
@@ -53,6 +55,9 @@ def partitions(processor: RecordProcessor, chunks: Sequence[Chunk]) -> list[Part
 
 
 def _of_one_graph(processor: RecordProcessor, by_file: dict[str, list[Chunk]]) -> list[Partition]:
+    from coffea.nanoevents import BaseSchema, NanoEventsFactory
+    from dask.optimization import cull
+
     files = {
         path: {"object_path": own[0].file.tree, "steps": [[each.start, each.stop] for each in own]}
         for path, own in by_file.items()

@@ -2,6 +2,8 @@
 
 import functools
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 
 import awkward as ak
 
@@ -10,13 +12,38 @@ from ..processors.errors import InputError, UnreadableFileError
 from ..processors.files import Chunk, EventFile, inspect, process_chunk
 from ..processors.layout import STOCK, Layout
 from ..processors.tasks import Item, Result, WorkerDiedError, as_finished
-from .executors import Pool
+from . import executors
+from .executors import Execution, Pool
 from .partitions import Partition, partitions
 from .progress import track
 
 Source = tuple[str, str | None]
 Lost = Callable[[Item, UnreadableFileError], None]
 """Gets what could not be read, which is then left out. It may raise to stop the run."""
+_FEW_FILES = 16
+_FEW_EVENTS = 100_000
+"""About what a core reads in twice the time that a worker takes to start."""
+
+
+@contextmanager
+def opened(
+    execution: Execution,
+    sources: Sequence[Source],
+    parts: Collection[str] | None,
+    layout: Layout,
+    *,
+    keep: Collection[str] = (),
+) -> Iterator[tuple[Pool, dict[str, EventFile]]]:
+    """Yield a pool and the checked files. By default, a small job gets no workers."""
+    if execution.executor or execution.workers or execution.scheduler or len(sources) > _FEW_FILES:
+        with executors.start(execution) as pool:
+            yield pool, inspect_all(pool, sources, parts, layout, keep=keep)
+        return
+    with executors.start(replace(execution, executor="iterative")) as inline:
+        files = inspect_all(inline, sources, parts, layout, keep=keep)
+    is_small = sum(file.entries for file in files.values()) <= _FEW_EVENTS
+    with executors.start(inline.execution if is_small else execution, inline.fingerprints) as pool:
+        yield pool, files
 
 
 def inspect_all(

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import awkward as ak
 import numpy as np
+import pyarrow as pa
 
 from ..processors.identity import Purpose, draw_group
 from ..processors.tasks import Advance, atomically
@@ -30,9 +31,19 @@ def shard_paths(folder: Path) -> list[Path]:
 
 
 def write_rows(rows: ak.Array, path: Path) -> None:
-    """Write a Parquet file that is either whole or absent."""
-    with atomically(path) as temporary:
-        ak.to_parquet(rows, temporary, extensionarray=False, compression="lz4")
+    """Store rows until they are regrouped: as Arrow, which takes a thirtieth of Parquet's time."""
+    table = ak.to_arrow_table(rows, extensionarray=False)
+    with (
+        atomically(path) as temporary,
+        temporary.open("wb") as file,
+        pa.ipc.new_file(file, table.schema) as writer,
+    ):
+        writer.write_table(table)
+
+
+def read_rows(path: Path) -> ak.Array:
+    """Return what :func:`write_rows` stored."""
+    return ak.from_arrow(pa.ipc.open_file(path.read_bytes()).read_all())
 
 
 def regroup(paths: Sequence[Path], events: int, folder: Path, *, unique: bool) -> Counter[int]:
@@ -62,15 +73,15 @@ class _Sorter:
     def sort(self, paths: Sequence[Path], shards: range, pieces: Path) -> None:
         """Split the rows of these shards into smaller ranges of shards, until each is one."""
         if len(shards) == 1:
-            self._write_shard(ak.concatenate([ak.from_parquet(each) for each in paths]), shards[0])
+            self._write_shard(ak.concatenate([read_rows(each) for each in paths]), shards[0])
             return
         ways = math.ceil(len(shards) ** (1 / math.ceil(math.log(len(shards), _FAN_OUT))))
         edges = np.linspace(shards.start, shards.stop, ways + 1).astype(int).tolist()
-        for batch, rows in enumerate(_batched(map(ak.from_parquet, paths))):
+        for batch, rows in enumerate(_batched(map(read_rows, paths))):
             shard_of = draw_group(ak.to_numpy(rows["identity"]), self.shards, Purpose.SHARD)
             for first, stop in pairwise(edges):
                 own = rows[(shard_of >= first) & (shard_of < stop)]
-                write_rows(own, pieces / str(first) / f"{batch:09d}.parquet")
+                write_rows(own, pieces / str(first) / f"{batch:09d}.arrow")
         for first, stop in pairwise(edges):
             own_pieces = pieces / str(first)
             self.sort(sorted(own_pieces.iterdir()), range(first, stop), own_pieces)
@@ -83,7 +94,8 @@ class _Sorter:
             first = order[np.unique(identity[order], return_index=True)[1]]
             self.duplicates.update(np.delete(dataset, first).tolist())
             order = first
-        write_rows(rows[order], self.folder / f"shard-{shard:06d}.parquet")
+        with atomically(self.folder / f"shard-{shard:06d}.parquet") as temporary:
+            ak.to_parquet(rows[order], temporary, extensionarray=False, compression="lz4")
         self.advance(1)
 
 

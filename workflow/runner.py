@@ -5,8 +5,8 @@ import functools
 import json
 import platform
 import re
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
@@ -15,7 +15,7 @@ from typing import Any
 from ..processors.paths import fingerprint
 from . import executors
 from .datasets import Dataset, load_datasets
-from .executors import Execution
+from .executors import Execution, Pool
 from .progress import console
 from .roles import check_studies
 from .run_folder import (
@@ -50,8 +50,11 @@ class Request:
     execution: Execution = field(default_factory=Execution)
 
 
-def run_search(request: Request) -> None:
-    """Check the request, run the stages that have changed, and publish their outputs."""
+def run_search(request: Request, shared: Callable[[], Pool] | None = None) -> None:
+    """Check the request, run the stages that have changed, and publish their outputs.
+
+    Several searches can take the ``shared`` workers of one :func:`.executors.on_demand`.
+    """
     search = load_search(request.search)
     preset = request.preset or (STANDARD_PRESET if request.datasets else DEMO_PRESET)
     settings = configured(search.preset(preset).settings, request.config)
@@ -68,17 +71,15 @@ def run_search(request: Request) -> None:
     for stage in stages:  # Read now, so that an edit during the run is not taken for what ran.
         source_hash(stage.module)
 
-    with exclusive(request.out), ExitStack() as stack:
-        pool = functools.cache(
-            lambda: stack.enter_context(executors.start(request.execution, seen))
-        )
+    workers = nullcontext(shared) if shared else executors.on_demand(request.execution)
+    with exclusive(request.out), workers as pool:
         store = StageStore(request.out / "stages", settings, datasets, fingerprints)
         files: dict[str, Path | str] = {
             SETTINGS: to_toml(settings),
             PROVENANCE: _provenance(request, preset, datasets),
         }
         for stage in stages:
-            store.ensure(stage, pool)
+            store.ensure(stage, lambda: dataclasses.replace(pool(), fingerprints=seen))
             files |= files_below(store.finished[stage.name] / PUBLIC)
         publish(request.out, files)
     if SUMMARY in files:
@@ -105,18 +106,22 @@ def _datasets_file(request: Request, preset: str, settings: SearchSettings) -> P
     return simulate(order, request.execution)
 
 
-def _provenance(request: Request, preset: str, datasets: Sequence[Dataset]) -> str:
+@functools.cache
+def _versions() -> dict[str, str]:
     required = {re.split(r"[^\w-]", each)[0] for each in metadata.requires("rarefind") or ()}
-    versions = {
+    return {
         name: installed.version
         for name in sorted({"rarefind", *required})
         for installed in metadata.distributions(name=name)
     }
+
+
+def _provenance(request: Request, preset: str, datasets: Sequence[Dataset]) -> str:
     content = {
         "search": request.search,
         "preset": preset,
         "python": platform.python_version(),
-        "packages": versions,
+        "packages": _versions(),
         "datasets": [dataclasses.asdict(dataset) for dataset in datasets],
     }
     return json.dumps(content, indent=1)

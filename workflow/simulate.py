@@ -13,7 +13,6 @@ from ..simulation.campaign import Campaign
 from ..simulation.recipes import BaseSample
 from . import executors
 from .executors import Execution
-from .form_factors import read_form_factors
 from .progress import console, track
 from .run_folder import DATASETS, exclusive, publish, refuse_foreign
 from .search import STANDARD_PRESET, load_search
@@ -88,6 +87,8 @@ def _chosen(
 
 
 def _with_table(sample: BaseSample, table: Path) -> BaseSample:
+    from .form_factors import read_form_factors  # noqa: PLC0415 - It loads pandas.
+
     if not isinstance(sample, CharmSample) or Channel.GAMMA_E_NU not in sample.second:
         raise InputError(f"--form-factors is for D+ -> gamma e nu, which {sample.name} lacks.")
     return sample.model_copy(update={"form_factors": read_form_factors(table)})

@@ -12,11 +12,10 @@ from ..processors.files import Chunk, choices_of, read_chunk
 from ..processors.layout import Layout
 from ..processors.paths import fingerprint
 from ..processors.tasks import as_finished, remove_leftovers, write_atomically
-from . import executors
 from .config_sections import read_sections
 from .datasets import Dataset, load_datasets
 from .executors import Execution
-from .processing import inspect_all
+from .processing import opened
 from .progress import track
 from .run_folder import DATASETS, exclusive, publish, refuse_foreign
 
@@ -33,11 +32,13 @@ def skim_datasets(
     """Write the skims that the folder lacks, and return their dataset JSON."""
     datasets, settings = load_datasets(source), read_sections(_SkimSettings(), config)
     refuse_foreign(out, [DATASETS])
-    with exclusive(out), executors.start(execution) as pool:
+    sources = [file for dataset in datasets for file in dataset.files]
+    keep = (*settings.events.branches, *settings.variations.branches)
+    with (
+        exclusive(out),
+        opened(execution, sources, None, settings.files, keep=keep) as (pool, files),
+    ):
         remove_leftovers(out / "skims")
-        sources = [file for dataset in datasets for file in dataset.files]
-        keep = (*settings.events.branches, *settings.variations.branches)
-        files = inspect_all(pool, sources, None, settings.files, keep=keep)
         # A skim's header covers its whole file, so a skim is copied in one piece.
         chunks = {
             path: [Chunk(file, 0, file.entries)]

@@ -60,7 +60,7 @@ def _read(module: str) -> tuple[bytes, list[str]] | None:
 
 
 def _imports(source: bytes, package: str) -> Iterator[str]:
-    for node in ast.walk(ast.parse(source)):
+    for node in _statements(ast.parse(source)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -72,3 +72,11 @@ def _imports(source: bytes, package: str) -> Iterator[str]:
                 continue
             for alias in node.names:  # Each is a module, or a name that the package defines.
                 yield f"{base}.{alias.name}" if find_spec(f"{base}.{alias.name}") else base
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """Walk a tree but for its expressions, which are most of it and hold no import."""
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield child
+            yield from _statements(child)

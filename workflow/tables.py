@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import awkward as ak
@@ -14,21 +13,13 @@ from ..processors.base import RecordProcessor
 from ..processors.errors import InputError
 from ..processors.files import Chunk
 from ..processors.jagged import Vector, counts
-from . import executors
 from .executors import Execution
 from .graphs import refuse_unreadable
-from .processing import inspect_all, process
+from .processing import opened, process
 from .run_folder import single_output
 
-Columns = Callable[[ak.Array], Mapping[str, Vector | pa.Array]]
+Columns = Callable[[ak.Array], Mapping[str, Vector]]
 """Gives the columns of a flat array of objects."""
-
-
-def for_files(paths: Sequence[str], execution: Execution) -> Execution:
-    """Return the execution; by default, a single file is not worth the start of workers."""
-    if len(paths) > 1 or execution.executor or execution.workers or execution.scheduler:
-        return execution
-    return replace(execution, executor="iterative")
 
 
 def write_table(
@@ -44,10 +35,11 @@ def write_table(
     given = {
         path if "://" in path else str(Path(path).expanduser().absolute()): path for path in paths
     }
-    with single_output(out) as temporary, executors.start(execution) as pool:
-        files = inspect_all(
-            pool, [(path, None) for path in given], processor.parts, processor.layout
-        )
+    sources = [(path, None) for path in given]
+    with (
+        single_output(out) as temporary,
+        opened(execution, sources, processor.parts, processor.layout) as (pool, files),
+    ):
         for file in files.values():
             processor.check(file)
         refuse_unreadable(execution, files.values())
@@ -92,5 +84,7 @@ def _in_order(
 
 def _table(name: str, chunk: Chunk, by_event: ak.Array, columns: Columns) -> pa.Table:
     event = np.repeat(np.arange(chunk.start, chunk.stop), counts(by_event))
-    place = {"file": pa.repeat(name, len(event)), "event": event}
-    return pa.table({**place, **columns(ak.flatten(by_event))})
+    place = {"file": ak.Array([name])[np.zeros_like(event)], "event": event}
+    table = ak.Array({**place, **columns(ak.flatten(by_event))})
+    # pyarrow's own conversion would import pandas, which takes as long as 10,000 events.
+    return ak.to_arrow_table(table, extensionarray=False, string_to32=True)

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from ..processors.errors import InputError
 from .sources import release
+from .startup import tune_process
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _one_task = threading.Lock()
@@ -27,6 +28,7 @@ def use_one_core() -> None:
 def run_task(releases: Mapping[str, str], task: bytes) -> object:
     """Run a pickled call for a driver that has these releases of its packages."""
     with _one_task:
+        tune_process()
         for package, theirs in releases.items():
             if (ours := release(package)) != theirs:
                 raise InputError(
