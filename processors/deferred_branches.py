@@ -13,11 +13,13 @@ import uproot
 from uproot.deserialization import numbytes_version
 from uproot.models.TBranch import Model_TBranchElement
 from uproot.models.TNamed import Model_TNamed
+from uproot.models.TRef import Model_TRefArray
 
 _CLONES_MEMBER = 31
 """ROOT's ``fType`` of such a member. It has no branches of its own."""
 _OPEN_COLLECTION = "rarefind: the collection being parsed"
 _VERSION_BYTES = 6
+_REFERENCES = uproot.containers.AsArray(False, False, Model_TRefArray, ())  # noqa: FBT003
 
 
 class _Deferred:
@@ -35,6 +37,12 @@ class _Deferred:
         # uproot would look for the branch itself among its siblings.
         [branch._index] = (i for i, each in enumerate(branch.parent.branches) if each is self)  # noqa: SLF001
         return branch
+
+    def array(self, **options: Any) -> Any:
+        # uproot would parse the descriptions of all the file's classes to learn this type.
+        if self.name.endswith(".Constituents") and self.member("fClassName") == "Jet":
+            options["interpretation"] = uproot.AsObjects(_REFERENCES, self._parsed)
+        return self._parsed.array(**options)
 
     def member(self, name: str, **options: Any) -> Any:
         return self.name if name == "fName" else self._parsed.member(name, **options)
