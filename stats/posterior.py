@@ -48,6 +48,10 @@ class Curve:
         """Return the upper limit under a flat prior."""
         return float(np.interp(level, self.cumulative, self.signal))
 
+    def at(self, signal: Vector) -> Vector:
+        """Return the likelihood at these signals."""
+        return np.asarray(np.interp(signal, self.signal, self.density, 0, 0))
+
 
 @dataclass(frozen=True)
 class Smeared:
@@ -76,16 +80,10 @@ class Smeared:
             )
         return far
 
-    def density(self, signal: Vector) -> Vector:
+    def at(self, signal: Vector) -> Vector:
         """Return the smeared likelihood, normalised like the curve."""
         ratio, weight = self._nodes()
-        curve = self.curve
-        return np.array(
-            [
-                np.interp(each * ratio, curve.signal, curve.density, 0, 0) @ (weight * ratio)
-                for each in signal
-            ]
-        )
+        return np.array([self.curve.at(each * ratio) @ (weight * ratio) for each in signal])
 
     def _nodes(self) -> tuple[Vector, Vector]:
         """Return values of x that are even in ln(x), and G(x) at each."""

@@ -7,7 +7,8 @@ from .jackknife import GROUPS, Vector, jackknife, ratio, tally
 RATIO_EDGES = np.geomspace(0.01, 10, 1382)
 """Bins of 0.5% in estimate / truth, within which quantiles are interpolated."""
 FIGURES = ("response", "resolution", "width68")
-_QUANTILES = (0.1587, 0.5, 0.8413)
+QUANTILES = (0.1587, 0.5, 0.8413)
+"""The median, and the ends of the central 68%."""
 _MOMENTS = 3
 
 
@@ -42,6 +43,6 @@ def _figures(sums: Vector) -> tuple[float, float, float]:
     count, first, second = sums[-_MOMENTS:]
     # Negative weights can make the running sum fall.
     below = np.maximum.accumulate(np.concatenate([[0], np.cumsum(histogram(sums))]))
-    low, median, high = np.interp(np.multiply(_QUANTILES, count), below, RATIO_EDGES)
+    low, median, high = np.interp(np.multiply(QUANTILES, count), below, RATIO_EDGES)
     resolution = np.sqrt(max(float(ratio(second * count, first**2)) - 1, 0))
     return median, resolution, (high - low) / (2 * median)

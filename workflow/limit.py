@@ -20,6 +20,7 @@ from ..stats.toys import Toys
 from ..stats.workspaces import apply_patch
 from . import executors
 from .executors import Execution, Pool
+from .limit_files import WORKSPACE
 from .limit_results import Outcome, describe, numbers
 from .progress import console, track
 from .run_folder import PROVENANCE, REPORT, RESULTS, refuse_foreign
@@ -76,7 +77,7 @@ def run_limit(
     if out:
         if (out / PROVENANCE).exists():
             raise InputError(f"{out} holds the results of a search. Choose another --out.")
-        refuse_foreign(out, [REPORT, RESULTS, "workspace.json"])
+        refuse_foreign(out, [REPORT, RESULTS, WORKSPACE])
     likelihoods = [_load(path, source) for path in source.workspaces]
     if test.method != "toys" and not out:
         execution = Execution("iterative")

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from ..stats import hepdata
 from ..stats.bayes import BayesianLimit
 from ..stats.limits import with_scan
 from ..stats.posterior import Smeared
@@ -15,6 +14,7 @@ from . import fit_figures
 from .executors import Pool
 from .figures import Drawing, plain, write_figures
 from .fit_report import report_fit
+from .limit_files import HEPDATA, WORKSPACE, write_hepdata, write_workspace
 from .limit_results import Outcome, describe
 from .page import Page, Picture, Section, render
 from .run_folder import REPORT, RESULTS, exclusive, files_below, publish
@@ -37,19 +37,18 @@ def write_report(pool: Pool, outcome: Outcome, out: Path) -> None:
         picture = Picture(caption, write_figures(pool, {"limit": drawing}, figures)["limit"])
         fit_section, fit = report_fit(pool, likelihood, figures)
         sections = [Section("Limit", limit.notes, pictures=[picture]), fit_section]
-        exported = hepdata.submission(limit, likelihood.workspace, quantity=poi)
+        write_workspace(Path(scratch) / WORKSPACE, likelihood.workspace)
+        write_hepdata(Path(scratch) / HEPDATA, limit, likelihood.workspace, quantity=poi)
         texts = {
             REPORT: render(Page(f"Limit on {poi}", outcome.lines, sections)),
             RESULTS: json.dumps(outcome.content | describe(limit) | {"fit": fit}, indent=1),
-            "workspace.json": exported["workspace.json"],
-            **{f"hepdata/{name}": text for name, text in exported.items()},
         }
         publish(out, {**files_below(Path(scratch)), **texts})
 
 
 def _posterior(limit: BayesianLimit, label: str) -> Drawing:
     signal = np.linspace(0, 1.7 * limit.observed, 200)
-    curves = {"Profile": np.interp(signal, limit.curve.signal, limit.curve.density, 0, 0)}
+    curves = {"Profile": limit.curve.at(signal)}
     if isinstance(limit.final_curve, Smeared):
-        curves["Smeared"] = limit.final_curve.density(signal)
+        curves["Smeared"] = limit.final_curve.at(signal)
     return partial(fit_figures.posterior, signal, curves, limit.observed, label)

@@ -5,14 +5,12 @@ from typing import Any
 import numpy as np
 
 from ...processors.jagged import Vector
-from ...processors.tasks import write_atomically
-from ...stats import hepdata
 from ...stats.bayes import BayesianLimit, Uncertainties, bayesian_limit
 from ...stats.errors import StatsError
 from ...stats.limits import upper_limit, with_scan
-from ...stats.posterior import Smeared
 from ...stats.shapes import Range
 from ...stats.toys import Toys
+from ...workflow.limit_files import HEPDATA, WORKSPACE, write_hepdata, write_workspace
 from ...workflow.limit_results import describe
 from ...workflow.stages import Run
 from . import cross_check, systematics
@@ -24,6 +22,7 @@ from .settings import Settings
 from .spectra import Spectrum
 from .yield_fit import YieldFit
 
+_QUANTITY = "B(D+ -> gamma e+ nu)"
 _BLIND = 0.1
 """GeV: until unblinding, collision data are only counted, and only at a larger abs(Umiss)."""
 
@@ -138,6 +137,7 @@ def _best_fit(fit: YieldFit, data: Spectrum, scale: Normalisation) -> dict[str, 
 
 def _cls(stage: Run[Settings], model: dict[str, Any]) -> dict[str, Any]:
     """Write the workspace and the HEPData files, which show an observed limit only for data."""
+    write_workspace(stage.public / WORKSPACE, model)
     settings = stage.settings.limit
     toys = Toys(settings.toys, stage.settings.seed, stage.pool.executor)
     try:
@@ -145,24 +145,15 @@ def _cls(stage: Run[Settings], model: dict[str, Any]) -> dict[str, Any]:
         limit = with_scan(limit, model)
     except StatsError as error:
         return {"cls": {"unavailable": str(error)}, "workspace": model}
-    exported = hepdata.submission(
-        limit, model, quantity="B(D+ -> gamma e+ nu)", unit=UNIT, observed=stage.settings.unblind
-    )
-    write_atomically(stage.public / "workspace.json", exported["workspace.json"])
-    for name, text in exported.items():
-        write_atomically(stage.public / "hepdata" / name, text)
+    folder, observed = stage.public / HEPDATA, stage.settings.unblind
+    write_hepdata(folder, limit, model, quantity=_QUANTITY, unit=UNIT, observed=observed)
     return {"cls": describe(limit, unit=UNIT), "workspace": model}
 
 
 def _curves(plain: BayesianLimit, final: BayesianLimit, unit: float) -> dict[str, list[float]]:
     events = np.linspace(0, 1.8 * final.observed, 200)
-    curves = {}
-    for name, curve in (("statistical", plain.curve), ("final", final.final_curve)):
-        if isinstance(curve, Smeared):
-            height = curve.density(events)
-        else:
-            height = np.interp(events, curve.signal, curve.density, 0, 0)
-        curves[name] = (height / height.max()).tolist()
+    heights = {"statistical": plain.curve.at(events), "final": final.final_curve.at(events)}
+    curves = {name: (each / each.max()).tolist() for name, each in heights.items()}
     return {"branching": (events * unit).tolist(), **curves}
 
 

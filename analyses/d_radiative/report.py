@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import uproot
 
 from ...processors.files import inspect
 from ...stats.likelihood import Likelihood
@@ -14,7 +12,7 @@ from ...workflow import fit_figures
 from ...workflow.figures import Drawing, write_figures
 from ...workflow.fit_report import report_fit
 from ...workflow.page import Page
-from ...workflow.report import dataset_results, write_report
+from ...workflow.report import dataset_results, write_histograms, write_report
 from ...workflow.stages import Run
 from ...workflow.trained import load_ensemble
 from . import result_figures, sections, spectrum_figures
@@ -46,7 +44,7 @@ def run(stage: Run[Settings]) -> None:
         body.append(fit)
     page = Page("D⁺ → γ e⁺ ν", sections.summary(results), [*body, sections.datasets(results)])
     write_report(stage, page, results)
-    _write_histograms(stage.public / "histograms.root", saved)
+    write_histograms(stage, _histograms(saved))
 
 
 def _results(stage: Run[Settings], saved: Saved) -> dict[str, Any]:
@@ -131,11 +129,9 @@ def _drawings(stage: Run[Settings], saved: Saved) -> dict[str, Drawing]:
     return drawings
 
 
-def _write_histograms(path: Path, saved: Saved) -> None:
+def _histograms(saved: Saved) -> dict[str, tuple[Any, Any]]:
     histograms = {f"mbc/mode{mode}": each for mode, each in enumerate(saved["tags"]["fits"])}
     for observable, stage in (("umiss", "limit"), ("umiss_pi0", "validate")):
         for step, spectra in saved[stage]["spectra"].items():
             histograms |= {f"{observable}/{step}/{name}": each for name, each in spectra.items()}
-    with uproot.recreate(path) as file:
-        for name, each in histograms.items():
-            file[name] = (np.array(each["events"], float), np.array(each["edges"]))
+    return {name: (each["events"], each["edges"]) for name, each in histograms.items()}

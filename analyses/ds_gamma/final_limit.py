@@ -4,10 +4,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...processors.tasks import write_atomically
-from ...stats import hepdata
 from ...stats.limits import upper_limit, with_scan
 from ...stats.toys import Toys
+from ...workflow.limit_files import HEPDATA, WORKSPACE, write_hepdata, write_workspace
 from ...workflow.limit_results import describe
 from ...workflow.stages import Run
 from .counting import UNIT
@@ -26,12 +25,9 @@ def publish_limit(
     model, unblinded = with_data or simulated, with_data is not None
     expected = set_limit(simulated)
     final = with_scan(set_limit(model) if unblinded else expected, model)
-    exported = hepdata.submission(
-        final, model, quantity=stage.settings.signal.quantity, unit=UNIT, observed=unblinded
-    )
-    write_atomically(folder / "workspace.json", exported["workspace.json"])
-    for name, text in exported.items():
-        write_atomically(folder / "hepdata" / name, text)
+    quantity = stage.settings.signal.quantity
+    write_workspace(folder / WORKSPACE, model)
+    write_hepdata(folder / HEPDATA, final, model, quantity=quantity, unit=UNIT, observed=unblinded)
     return {
         "expected": describe(expected, unit=UNIT, observed=False),
         "cls": describe(final, unit=UNIT, observed=unblinded),

@@ -3,18 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
-
-import numpy as np
-import uproot
 
 from ...stats.likelihood import Likelihood
 from ...workflow import fit_figures
 from ...workflow.figures import Drawing, plain, write_figures
 from ...workflow.fit_report import report_fit
 from ...workflow.page import Page
-from ...workflow.report import dataset_results, write_report
+from ...workflow.report import dataset_results, write_histograms, write_report
 from ...workflow.stages import Run
 from ...workflow.wording import root_key
 from . import fit_section, limit_figures, sections, tagger_figures
@@ -48,7 +44,7 @@ def run(stage: Run[Settings]) -> None:
         fit, results["fit"] = report_fit(stage.pool, likelihood, stage.public / "figures", data)
         body = [sections.limit(stage.settings, results, pictures), *body, fit]
     write_report(stage, Page(stage.settings.signal.title, summary, body), results)
-    _write_histograms(stage.public / "histograms.root", evaluation, limit)
+    write_histograms(stage, _histograms(evaluation, limit))
 
 
 def _named_histograms(settings: Settings, histograms: Any) -> Iterator[tuple[str, Any]]:
@@ -134,7 +130,7 @@ def _study_drawings(studies: dict[str, Any]) -> dict[str, Drawing]:
     return drawings
 
 
-def _write_histograms(path: Path, evaluation: Any, limit: Any) -> None:
+def _histograms(evaluation: Any, limit: Any) -> dict[str, tuple[Any, Any]]:
     folders = {
         f"{group}/{name}": shapes
         for group in ("inputs", "histograms")
@@ -144,8 +140,8 @@ def _write_histograms(path: Path, evaluation: Any, limit: Any) -> None:
     if mass := limit.get("mass"):
         folders["mass"] = {"edges": mass["edges"], "signal": mass["signal"]}
         folders["mass/backgrounds"] = {**mass["backgrounds"], "edges": mass["edges"]}
-    with uproot.recreate(path) as file:
-        for folder, shapes in folders.items():
-            for name in sorted(shapes.keys() - {"edges"}):
-                key = f"{folder}/{root_key(name)}"
-                file[key] = (np.array(shapes[name]), np.array(shapes["edges"]))
+    return {
+        f"{folder}/{root_key(name)}": (shapes[name], shapes["edges"])
+        for folder, shapes in folders.items()
+        for name in sorted(shapes.keys() - {"edges"})
+    }

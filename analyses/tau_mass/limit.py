@@ -1,6 +1,5 @@
 """Stage 6: a binned fit for each estimator and pole, and the masses that it excludes."""
 
-import json
 import math
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -9,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from ...processors.tasks import as_finished, write_atomically
-from ...stats import hepdata
+from ...processors.tasks import as_finished
 from ...stats.binned import binned_workspace, populated_bins
 from ...stats.errors import StatsError
 from ...stats.limits import upper_limit, with_scan
 from ...stats.results import UpperLimit
 from ...stats.toys import Toys
 from ...stats.variations import relative_changes
+from ...workflow.limit_files import HEPDATA, write_hepdata, write_workspace
 from ...workflow.limit_results import describe
 from ...workflow.progress import track
 from ...workflow.stages import Run
@@ -136,16 +135,11 @@ def _publish(
     stage: Run[Settings], estimator: str, pole: str, workspace: _Workspace, limit: UpperLimit
 ) -> dict[str, Any]:
     observed, unit = stage.settings.unblind, 1 / FB_PER_PB
-    write_atomically(
-        stage.public / workspace_name(estimator, pole), json.dumps(workspace, indent=1)
-    )
+    write_workspace(stage.public / workspace_name(estimator, pole), workspace)
     if estimator == FEATURED:
         quantity = f"cross-section x branching fraction at {pole} GeV [pb]"
-        files = hepdata.submission(
-            limit, workspace, quantity=quantity, unit=unit, observed=observed
-        )
-        for name, text in files.items():
-            write_atomically(stage.public / "hepdata" / pole / name, text)
+        folder = stage.public / HEPDATA / pole
+        write_hepdata(folder, limit, workspace, quantity=quantity, unit=unit, observed=observed)
     return describe(limit, unit=unit, observed=observed)
 
 

@@ -3,19 +3,16 @@
 import dataclasses
 import json
 import math
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
-
-import numpy as np
-import uproot
 
 from ...stats.likelihood import Likelihood
 from ...workflow import fit_figures
 from ...workflow.figures import Drawing, write_figures
 from ...workflow.fit_report import report_fit
 from ...workflow.page import Page, Section
-from ...workflow.report import dataset_results, write_report
+from ...workflow.report import dataset_results, write_histograms, write_report
 from ...workflow.stages import PUBLIC, Run
 from ...workflow.trained import load_model
 from ...workflow.wording import root_key
@@ -49,7 +46,7 @@ def run(stage: Run[Settings]) -> None:
         body.append(fit)
     page = Page(TITLES[settings.legs], sections.summary(settings, results), body)
     write_report(stage, page, results)
-    _write_histograms(stage.public / "histograms.root", limit)
+    write_histograms(stage, dict(_histograms(limit)))
 
 
 def _results(stage: Run[Settings], evaluation: Any, limit: Any) -> dict[str, Any]:
@@ -125,10 +122,8 @@ def _first_fit(stage: Run[Settings], pole: str) -> tuple[Section, dict[str, Any]
     return dataclasses.replace(section, title=f"Fit at {tev(pole)}"), numbers
 
 
-def _write_histograms(path: Path, limit: Any) -> None:
-    with uproot.recreate(path) as file:
-        for estimator, found in limit["estimators"].items():
-            samples, data = found["region"]["samples"], found["region"]["data"]
-            for name, events in (samples | ({"data": data} if data else {})).items():
-                key = f"{estimator}/{root_key(name)}"
-                file[key] = (np.array(events), np.array(limit["edges"]))
+def _histograms(limit: Any) -> Iterator[tuple[str, tuple[Any, Any]]]:
+    for estimator, found in limit["estimators"].items():
+        samples, data = found["region"]["samples"], found["region"]["data"]
+        for name, events in (samples | ({"data": data} if data else {})).items():
+            yield f"{estimator}/{root_key(name)}", (events, limit["edges"])
