@@ -5,7 +5,7 @@ from scipy import integrate, stats
 
 from rarefind.analyses.d_radiative.samples import COLLIDER, SAMPLES
 from rarefind.processors.bes3.double_tag import DoubleTag
-from rarefind.processors.bes3.efficiency import counted_efficiencies, is_true_tag
+from rarefind.processors.bes3.efficiency import generated_tags, is_true_tag
 from rarefind.processors.files import inspect, read_file
 from rarefind.processors.jagged import flat
 from rarefind.processors.records import to_records
@@ -15,7 +15,8 @@ from rarefind.simulation.bes3.decays import DecaySource
 from rarefind.simulation.bes3.detector import detect
 from rarefind.simulation.bes3.flights import fly
 from rarefind.simulation.bes3.form_factors import SOFT_POLE
-from rarefind.simulation.bes3.particles import Particles, mass_of, on_shell
+from rarefind.simulation.bes3.kinematics import on_shell
+from rarefind.simulation.bes3.particles import Particles, mass_of
 from rarefind.simulation.bes3.pythia import Decayer
 from rarefind.simulation.bes3.recipes import CharmBatch, Detector
 from rarefind.simulation.bes3.tracks import helix_through
@@ -223,7 +224,10 @@ def test_photon_showers_and_track_errors_resemble_those_of_a_dst(reference_data)
 
 def test_tag_efficiencies_are_the_papers(signal):
     paper = np.array([51.10, 51.42, 24.40, 26.45, 29.59, 40.91]) / 100
-    assert counted_efficiencies(signal[1], MBC) == pytest.approx(paper, rel=0.15)
+    rows = signal[1]
+    mbc = flat(rows.tags.mbc)
+    found = np.bincount(flat(rows.tags.mode), is_true_tag(rows) & (mbc > MBC[0]) & (mbc < MBC[1]))
+    assert found / generated_tags(rows, np.ones(len(rows))) == pytest.approx(paper, rel=0.15)
 
 
 def test_most_tags_keep_their_signal(signal):

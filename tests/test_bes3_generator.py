@@ -8,6 +8,7 @@ from scipy import integrate, stats
 
 from rarefind.analyses.d_radiative.samples import COLLIDER, SAMPLES
 from rarefind.processors.bes3.decays import TAG_MODES, Decay
+from rarefind.processors.bes3.vectors import norm
 from rarefind.processors.files import inspect, read_file
 from rarefind.processors.tasks import InlineExecutor
 from rarefind.simulation.bes3 import beams, leptonic
@@ -15,7 +16,8 @@ from rarefind.simulation.bes3.channels import GENERIC, TAGS, Channel
 from rarefind.simulation.bes3.decays import DecaySource
 from rarefind.simulation.bes3.form_factors import SINGLE_POLE, SOFT_POLE, FormFactors
 from rarefind.simulation.bes3.generator import generate
-from rarefind.simulation.bes3.particles import Particles, boost, magnitude, on_shell
+from rarefind.simulation.bes3.kinematics import boost, on_shell
+from rarefind.simulation.bes3.particles import Particles
 from rarefind.simulation.bes3.pythia import Decayer
 from rarefind.simulation.bes3.radiation import radiate
 from rarefind.simulation.bes3.recipes import CharmSample
@@ -69,8 +71,8 @@ def test_events_conserve_charge_and_carry_the_beams_momentum(name):
 
 def test_mesons_follow_sine_squared_and_lose_energy_to_radiation(rng):
     first, second, photons = beams.meson_pairs(COLLIDER, 411, 50_000, rng)
-    assert follows(first[:, 2] / magnitude(first), lambda cosine: 1 - cosine**2, -1, 1)
-    assert np.allclose(second[:, 3] ** 2 - magnitude(second) ** 2, D_MASS**2)
+    assert follows(first[:, 2] / norm(first), lambda cosine: 1 - cosine**2, -1, 1)
+    assert np.allclose(second[:, 3] ** 2 - norm(second) ** 2, D_MASS**2)
     # Far below the resonance's width, the spectrum is the radiator's: P(k < K) ~ K^beta.
     below = [1 - (photons.momentum[:, 3] > edge).sum() / 50_000 for edge in (0.001, 0.003)]
     assert np.log(below[1] / below[0]) / np.log(3) == pytest.approx(0.078, rel=0.1)
@@ -113,7 +115,7 @@ def test_semileptonic_decays_follow_the_modified_pole(meson, mass, pole, alpha, 
     decays = leptonic.semileptonic(meson, 50_000, rng)
     hadron, positron, neutrino = (momenta(decays, pdg) for pdg in (meson, -11, 12))
     assert follows(hadron[:, 3], rate, mass, (D_MASS**2 + mass**2) / (2 * D_MASS))
-    cosine = (positron[:, 3] - neutrino[:, 3]) / magnitude(hadron)
+    cosine = (positron[:, 3] - neutrino[:, 3]) / norm(hadron)
     assert follows(cosine, lambda cosine: 1 - cosine**2, -1, 1)
 
 
@@ -170,7 +172,7 @@ def test_the_tag_is_alike_in_signal_and_background():
         particles = events.particles
         pions = particles[(particles.pdg == -211) & tagged[particles.owner]]
         at_rest = boost(pions.momentum, np.tile([-0.011, 0, 0, 1], (len(pions), 1)))
-        return np.bincount(events.minus[tagged]), magnitude(at_rest)
+        return np.bincount(events.minus[tagged]), norm(at_rest)
 
     (modes, pions), (other_modes, other_pions) = map(tag_side, ("signal", "pi0_e_nu"))
     assert modes.sum() == pytest.approx(4000 * 0.87 / 2, rel=0.06)

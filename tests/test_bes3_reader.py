@@ -11,9 +11,9 @@ from pybes3.identifier import emc_id_to_gid
 
 from rarefind.processors.bes3.decays import Decay, classify
 from rarefind.processors.bes3.double_tag import MOST_IN_EVENT, DoubleTag, reconstruct
-from rarefind.processors.bes3.frame import dot, mass, norm, unit
 from rarefind.processors.bes3.moments import shower_moments
 from rarefind.processors.bes3.selection import Beam, Reconstruction, ShowerCuts
+from rarefind.processors.bes3.vectors import dot, invariant_mass, norm, unit
 from rarefind.processors.errors import InputError
 from rarefind.processors.files import inspect, process_chunk, read_chunk, read_file
 from rarefind.processors.records import SHOWER_FIELDS, TRACK_FIELDS, column_names, to_records
@@ -74,7 +74,7 @@ def test_photon_pairs_peak_at_the_pi0_and_complete_the_jpsi(records):
         for event, pi0 in zip(objects.pi0s.event, objects.pi0s.momentum, strict=True)
     ]
     whole = np.array(whole)
-    assert ((abs(mass(whole) - 3.097) < 0.06) & (norm(whole) < 0.08)).sum() >= 5
+    assert ((abs(invariant_mass(whole) - 3.097) < 0.06) & (norm(whole) < 0.08)).sum() >= 5
 
 
 def test_chunks_and_skims_give_the_same_rows(dst, rarefind, tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 from ...models.examples import Inputs
 from ...models.particles import Particles
 from ...processors.bes3.features import MOMENTUM_FIELDS, PARTICLE_FEATURES, Role, angles
-from ...processors.bes3.frame import norm
+from ...processors.bes3.vectors import norm
 from ...processors.jagged import Vector, as_lists, counts, flat, offsets
 from . import settings
 

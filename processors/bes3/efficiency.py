@@ -20,12 +20,3 @@ def is_true_tag(rows: ak.Array) -> Vector:
         np.repeat(ak.to_numpy(rows["truth", charge]), counts(tags)) for charge in ("plus", "minus")
     )
     return np.asarray(np.where(flat(tags["charge"]) > 0, plus, minus) == flat(tags["mode"]))
-
-
-def counted_efficiencies(rows: ak.Array, window: tuple[float, float]) -> Vector:
-    """Return each mode's true tags within a window of M_BC, over those generated."""
-    tags, weight = rows["tags"], ak.to_numpy(rows["weight"])
-    mbc = flat(tags["mbc"])
-    found = is_true_tag(rows) & (mbc > window[0]) & (mbc < window[1])
-    summed = np.bincount(flat(tags["mode"]), np.repeat(weight, counts(tags)) * found, 6)
-    return np.asarray(summed / generated_tags(rows, weight))

@@ -6,10 +6,11 @@ import numpy as np
 
 from ..jagged import Vector
 from ..records import HELIX_FIELDS, SHOWER_FIELDS
-from .frame import PI0_MASS, PION_MASS, dot, mass, norm, unit
+from .frame import PI0_MASS, PION_MASS
 from .groups import least, pairs, pick, total
 from .recoil import Objects, Recoils, best_pi0, is_radiation, umiss
 from .selection import Reconstruction
+from .vectors import dot, invariant_mass, norm, unit
 
 _PID_FIELDS = (
     *("dedx_chi_e", "dedx_chi_pi", "dedx_chi_k"),
@@ -79,7 +80,7 @@ def _extras(
     extra &= ~is_radiation(objects, recoils.track[owner], shower, cuts)
     owner, count, momenta = owner[extra], len(recoils.track), objects.showers.momentum
     momentum = momenta[shower[extra]]
-    offset = mass(momentum + momenta[recoils.photon[owner]]) - PI0_MASS
+    offset = invariant_mass(momentum + momenta[recoils.photon[owner]]) - PI0_MASS
     partner = least(abs(offset), owner, count)
     return {
         f"extra_{kind}s": total(np.ones(len(owner)), owner, count),

@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import InputError
 from ..jagged import Vector
 from .selection import Beam
+from .vectors import dot
 
 ELECTRON_MASS = 0.000510999
 PION_MASS = 0.13957039
@@ -42,26 +43,6 @@ class Frame:
         along = gamma * (momentum[:, 0] - self.velocity * energy)
         energy = gamma * (energy - self.velocity * momentum[:, 0])
         return np.column_stack([along, momentum[:, 1], momentum[:, 2], energy])
-
-
-def dot(first: Vector, second: Vector) -> Vector:
-    """Return the scalar products of the rows' first three components."""
-    return np.asarray(np.einsum("ij,ij->i", first[:, :3], second[:, :3]))
-
-
-def norm(vectors: Vector) -> Vector:
-    """Return the lengths of the rows' first three components."""
-    return np.asarray(np.sqrt(dot(vectors, vectors)))
-
-
-def unit(vectors: Vector) -> Vector:
-    """Return the directions of the rows' first three components; that of a null vector is null."""
-    return np.asarray(vectors[:, :3] / np.maximum(norm(vectors), 1e-30)[:, None])
-
-
-def mass(momenta: Vector) -> Vector:
-    """Return the invariant masses of (px, py, pz, E)."""
-    return np.asarray(np.sqrt(np.maximum(momenta[:, 3] ** 2 - dot(momenta, momenta), 0)))
 
 
 def _look_up(runs: Vector, beam: Beam) -> Vector:

@@ -7,7 +7,7 @@ import awkward as ak
 import numba
 import numpy as np
 
-from ..jagged import Vector, counts, flat
+from ..jagged import Vector, counts, flat, offsets_from
 
 
 @dataclass(frozen=True)
@@ -36,17 +36,12 @@ def starts_of(owner: Vector, owners: int) -> Vector:
     return np.searchsorted(owner, np.arange(owners + 1))
 
 
-@numba.njit(cache=True)
 def pairs(first: Vector, second: Vector) -> tuple[Vector, Vector]:
     """Return the rows of all pairs with the same owner, given two sorted lists of owners."""
-    low, high = np.searchsorted(second, first), np.searchsorted(second, first, side="right")
-    left, right = np.empty((2, (high - low).sum()), np.int64)
-    filled = 0
-    for row in range(len(first)):
-        for partner in range(low[row], high[row]):
-            left[filled], right[filled] = row, partner
-            filled += 1
-    return left, right
+    low = np.searchsorted(second, first)
+    partners = np.searchsorted(second, first, side="right") - low
+    left = np.repeat(np.arange(len(first)), partners)
+    return left, np.arange(len(left)) + (low - offsets_from(partners)[:-1])[left]
 
 
 @numba.njit(cache=True)

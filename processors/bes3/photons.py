@@ -6,10 +6,11 @@ from typing import Self
 import numpy as np
 
 from ..jagged import Vector
-from .frame import PI0_MASS, Frame, dot, norm, unit
+from .frame import PI0_MASS, Frame
 from .groups import Table, least, pairs, pick
 from .selection import ShowerCuts
 from .tracks import Tracks
+from .vectors import dot, norm, unit
 
 _ITERATIONS = 4
 

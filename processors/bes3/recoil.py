@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..jagged import Vector
-from .frame import D_MASS, ELECTRON_MASS, Frame, dot, norm, unit
+from .frame import D_MASS, ELECTRON_MASS, Frame
 from .groups import least, pairs, pick, total
 from .photons import Pi0s, Showers
 from .selection import Reconstruction
 from .tags import Tags
 from .tracks import Tracks
+from .vectors import dot, norm, unit
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,12 @@ import numpy as np
 
 from ..jagged import Vector
 from .decays import TAG_MODES, Decay
-from .frame import KAON_MASS, PION_MASS, Frame, dot
+from .frame import KAON_MASS, PION_MASS, Frame
 from .groups import starts_of
 from .photons import Pi0s
 from .selection import TagCuts
 from .tracks import KShorts, Tracks
+from .vectors import dot
 
 
 class Kind(IntEnum):

@@ -9,9 +9,10 @@ from scipy.special import chdtrc
 from ..jagged import Vector
 from ..records import CORRELATED_FIELDS, HELIX_FIELDS
 from . import helix
-from .frame import PION_MASS, Frame, mass, norm, unit
+from .frame import PION_MASS, Frame
 from .groups import Table, pairs, pick
 from .selection import KShortCuts, TrackCuts
+from .vectors import invariant_mass, norm, unit
 
 _MASS_MARGIN = 0.04
 """GeV: a pair this far outside the K_S window at its first guess is not fitted."""
@@ -91,8 +92,8 @@ def find_k_shorts(tracks: Tracks, frame: Frame, cuts: KShortCuts, spot: Vector) 
     first, second = pairs(table.event[plus], table.event[minus])
     rows = np.column_stack([plus[first], minus[second]])
     helices = table.stack(*HELIX_FIELDS)[rows]
-    guesses = helix.crossings(*(np.ascontiguousarray(helices[:, leg]) for leg in (0, 1)))
-    rough = mass(_pair_at_rest(_legs(helices, guesses), frame))
+    guesses = helix.crossings(helices[:, 0], helices[:, 1])
+    rough = invariant_mass(_pair_at_rest(_legs(helices, guesses), frame))
     near = (rough > cuts.mass[0] - _MASS_MARGIN) & (rough < cuts.mass[1] + _MASS_MARGIN)
     rows, event = rows[near], table.event[rows[near, 0]]
     covariances = covariance(table, rows.ravel()).reshape(-1, 2, 5, 5)
@@ -105,7 +106,7 @@ def find_k_shorts(tracks: Tracks, frame: Frame, cuts: KShortCuts, spot: Vector) 
     significance = flight_significance(
         vertex - frame.point[event], error + np.diag(spot**2), unit(legs[0] + legs[1])
     )
-    kept = (mass(momentum) > cuts.mass[0]) & (mass(momentum) < cuts.mass[1])
+    kept = (invariant_mass(momentum) > cuts.mass[0]) & (invariant_mass(momentum) < cuts.mass[1])
     kept &= significance > cuts.min_significance
     return KShorts(event[kept], rows[kept], momentum[kept], significance[kept])
 
@@ -132,7 +133,4 @@ def _pair_at_rest(legs: list[Vector], frame: Frame) -> Vector:
 
 def _legs(helices: Vector, vertices: Vector) -> list[Vector]:
     """Return the two laboratory momenta at the vertex."""
-    return [
-        helix.momentum(helix.about(np.ascontiguousarray(helices[:, leg]), vertices))
-        for leg in (0, 1)
-    ]
+    return [helix.momentum(helix.about(helices[:, leg], vertices)) for leg in (0, 1)]

@@ -6,22 +6,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy.constants import fine_structure
 
+from ...processors.bes3.vectors import invariant_mass
 from ...processors.jagged import Vector
-from .particles import (
-    D_PLUS,
-    D_ZERO,
-    ELECTRON,
-    PHOTON,
-    Particles,
-    boost,
-    break_up_momentum,
-    draw_from,
-    invariant_mass,
-    mass_of,
-    on_shell,
-    sine_squared_cosines,
-    tilted,
-)
+from .kinematics import boost, break_up_momentum, draw_from, on_shell, sine_squared_cosines, tilted
+from .particles import D_PLUS, D_ZERO, ELECTRON, PHOTON, Particles, mass_of
 from .radiation import SOFTEST_PHOTON, emission_cosines
 from .recipes import StorageRing
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from .decays import DecaySource
-from .particles import ELECTRON, K_LONG, KAON, NEUTRINOS, PHOTON, PION, Particles, on_shell
+from .kinematics import on_shell
+from .particles import ELECTRON, K_LONG, KAON, NEUTRINOS, PHOTON, PION, Particles
 from .recipes import Detector
 from .transport import Fate, Paths, transport
 

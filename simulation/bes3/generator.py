@@ -11,7 +11,8 @@ from ...processors.jagged import Vector
 from . import beams
 from .channels import fraction
 from .decays import Decays, DecaySource, flight
-from .particles import D_PLUS, D_ZERO, K_LONG, K_SHORT, PHOTON, PI0, Particles, boost
+from .kinematics import boost
+from .particles import D_PLUS, D_ZERO, K_LONG, K_SHORT, PHOTON, PI0, Particles
 from .recipes import CharmSample, StorageRing
 
 CROSS_SECTIONS = {"charged": 2830.0, "neutral": 3615.0, "light_quarks": 13_400.0}

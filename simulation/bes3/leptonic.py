@@ -8,21 +8,16 @@ from numpy.random import Generator
 
 from ...processors.jagged import Vector
 from .form_factors import PHOTON_ENERGIES, FormFactors
-from .particles import (
-    D_PLUS,
-    ELECTRON,
-    PHOTON,
-    PI0,
-    Particles,
+from .kinematics import (
     boost,
     break_up_momentum,
     draw_from,
     isotropic,
-    mass_of,
     on_shell,
     sine_squared_cosines,
     tilted,
 )
+from .particles import D_PLUS, ELECTRON, PHOTON, PI0, Particles, mass_of
 
 _GRID = 2000
 _PION_POLE, _KAON_POLE = (2.010, 0.281), (2.112, 0.303)

@@ -1,4 +1,4 @@
-"""Flat lists of particles, and the kinematics that generator and detector share.
+"""Flat lists of particles.
 
 Four-vectors are rows of (x, y, z, t). Positions are in cm, with the time as c t.
 """
@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.random import Generator
 from particle import Particle
 
 from ...processors.jagged import Vector
@@ -96,63 +95,3 @@ def _look_up(pdg: Vector, column: int) -> Vector:
     for code in np.flatnonzero(table):
         table[code] = _properties(int(code + lowest))[column]
     return np.asarray(table[pdg - lowest])
-
-
-def dot(first: Vector, second: Vector) -> Vector:
-    """Return the scalar products of the rows' space parts."""
-    return np.asarray(np.einsum("ij,ij->i", first[:, :3], second[:, :3]))
-
-
-def magnitude(vectors: Vector) -> Vector:
-    """Return the lengths of the rows' space parts."""
-    return np.asarray(np.sqrt(dot(vectors, vectors)))
-
-
-def invariant_mass(momentum: Vector) -> Vector:
-    """Return the masses of four-momenta."""
-    return np.asarray(np.sqrt(np.maximum(momentum[:, 3] ** 2 - dot(momentum, momentum), 0)))
-
-
-def on_shell(momentum: Vector, mass: Vector | float) -> Vector:
-    """Return the four-momenta with these space parts and masses."""
-    return np.column_stack([momentum[:, :3], np.sqrt(dot(momentum, momentum) + mass**2)])
-
-
-def boost(vectors: Vector, frame: Vector) -> Vector:
-    """Take four-vectors out of the rest frames of the four-momenta ``frame``."""
-    mass = invariant_mass(frame)
-    time = (dot(vectors, frame) + vectors[:, 3] * frame[:, 3]) / mass
-    boosted: Vector = vectors + frame * ((vectors[:, 3] + time) / (frame[:, 3] + mass))[:, None]
-    boosted[:, 3] = time
-    return boosted
-
-
-def break_up_momentum(mass: Vector | float, first: Vector | float, second: float) -> Vector:
-    """Return the momentum of a two-body decay, or 0 below its threshold."""
-    product = (mass**2 - (first + second) ** 2) * (mass**2 - (first - second) ** 2)
-    return np.asarray(np.sqrt(np.maximum(product, 0)) / (2 * mass))
-
-
-def isotropic(count: int, rng: Generator) -> Vector:
-    """Return random unit vectors."""
-    vectors = rng.standard_normal((count, 3))
-    return np.asarray(vectors / magnitude(vectors)[:, None])
-
-
-def tilted(axis: Vector, cosine: Vector, rng: Generator) -> Vector:
-    """Return unit vectors at these angles to the unit vectors ``axis``, at random azimuths."""
-    across = np.cross(axis, isotropic(len(axis), rng))
-    sine = np.sqrt(np.maximum(1 - cosine**2, 0))
-    return np.asarray(axis * cosine[:, None] + across * (sine / magnitude(across))[:, None])
-
-
-def draw_from(grid: Vector, density: Vector, count: int, rng: Generator) -> Vector:
-    """Draw from a density that is given on a fine grid."""
-    areas = np.diff(grid) * (density[1:] + density[:-1])
-    cumulative = np.concatenate([[0], np.cumsum(areas)])
-    return np.asarray(np.interp(rng.random(count) * cumulative[-1], cumulative, grid))
-
-
-def sine_squared_cosines(count: int, rng: Generator) -> Vector:
-    """Draw cos(theta) from sin^2(theta), by the inverse of its cumulative distribution."""
-    return np.asarray(2 * np.sin(np.arcsin(rng.uniform(-1, 1, count)) / 3))

@@ -7,9 +7,10 @@ import awkward as ak
 import numpy as np
 import pythia8mc
 
+from ...processors.bes3.vectors import invariant_mass
 from ...processors.jagged import Vector
 from .channels import DecayTable
-from .particles import D_PLUS, K_LONG, K_SHORT, KAON, PI0, PION, Particles, invariant_mass
+from .particles import D_PLUS, K_LONG, K_SHORT, KAON, PI0, PION, Particles
 
 _LONG_LIVED = (PI0, K_SHORT, K_LONG, PION, KAON)
 _PAIRS_AT_ONCE = 500

@@ -6,8 +6,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy.constants import fine_structure
 
+from ...processors.bes3.vectors import dot, norm
 from ...processors.jagged import Vector
-from .particles import PHOTON, Particles, boost, dot, magnitude, on_shell, tilted
+from .kinematics import boost, on_shell, tilted
+from .particles import PHOTON, Particles
 
 SOFTEST_PHOTON = 0.001
 _NEWTON_STEPS = 5
@@ -19,7 +21,7 @@ def radiate(products: Particles, parent_mass: float, rng: Generator) -> Particle
     A particle of velocity b gives the share z of its momentum to a photon with the density
     (alpha / pi) (ln((1 + b) / (1 - b)) / b - 2) (1 - z + z^2 / 2) / z. Emitters do not interfere.
     """
-    size = magnitude(products.momentum)
+    size = norm(products.momentum)
     rows = np.flatnonzero((products.charge != 0) & (size > SOFTEST_PHOTON))
     rapidity = np.arcsinh(size[rows] / products.mass[rows])
     log_range = np.log(size[rows] / SOFTEST_PHOTON)

@@ -3,10 +3,12 @@
 import numpy as np
 from numpy.random import Generator
 
+from ...processors.bes3.vectors import norm
 from ...processors.jagged import Vector
 from .crystals import CRYSTAL_LENGTH, crystals
 from .deposits import Shape, Sources
-from .particles import ELECTRON, K_LONG, PHOTON, Particles, isotropic, magnitude
+from .kinematics import isotropic
+from .particles import ELECTRON, K_LONG, PHOTON, Particles
 from .recipes import Detector
 from .transport import EMC_HALF_LENGTH, EMC_RADIUS, Fate, Paths
 
@@ -44,7 +46,7 @@ def energy_sources(
 
 
 def _heading(particles: Particles) -> Vector:
-    return particles.momentum[:, :3] / np.maximum(magnitude(particles.momentum), 1e-9)[:, None]
+    return particles.momentum[:, :3] / np.maximum(norm(particles.momentum), 1e-9)[:, None]
 
 
 def _entering(
@@ -119,7 +121,7 @@ def _collisions(hadrons: Particles, rng: Generator) -> Sources:
     energy *= np.where(neutron, 0.5, 1) / np.bincount(parent, share)[parent]
 
     direction = isotropic(count, rng) + (_heading(hadrons) * released[:, None])[parent]
-    direction /= magnitude(direction)[:, None]
+    direction /= norm(direction)[:, None]
     start = hadrons.vertex[parent, :3]
     unseen = _to_front(start, direction) + neutron * rng.exponential(_NEUTRON_PATH, count)
     start = start + direction * unseen[:, None]
@@ -145,7 +147,7 @@ def _beam_background(events: int, detector: Detector, rng: Generator) -> Sources
     count, front = len(event), crystals().front
     density = np.hypot(front[:, 0], front[:, 1]) ** -3
     start = front[rng.choice(len(front), count, p=density / density.sum())]
-    direction = start / magnitude(start)[:, None]
+    direction = start / norm(start)[:, None]
     energy = 0.006 + rng.exponential(0.008, count)
     shape, time = np.full(count, Shape.SHOWER.value), rng.uniform(0, _WINDOW, count)
     start = start + rng.uniform(-2, 2, (count, 3))

@@ -4,9 +4,10 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import expit
 
+from ...processors.bes3.vectors import norm
 from ...processors.jagged import Vector
 from ...processors.records import CORRELATED_FIELDS, HELIX_FIELDS
-from .particles import ELECTRON, KAON, PION, Particles, magnitude, mass_of
+from .particles import ELECTRON, KAON, PION, Particles, mass_of
 from .recipes import Detector
 from .transport import (
     EMC_HALF_LENGTH,
@@ -34,7 +35,7 @@ def find_tracks(particles: Particles, paths: Paths, detector: Detector, rng: Gen
     """
     rows = np.flatnonzero(paths.reach > FIRST_WIRE)
     start, momentum = paths.start[rows], paths.start_momentum[rows]
-    first, beta = np.hypot(start[:, 0], start[:, 1]), magnitude(momentum) / momentum[:, 3]
+    first, beta = np.hypot(start[:, 0], start[:, 1]), norm(momentum) / momentum[:, 3]
     chance = (
         detector.track_efficiency
         * expit((paths.reach[rows] - np.maximum(first, FIRST_WIRE) - 25) / 5)
@@ -49,7 +50,7 @@ def measure_tracks(
 ) -> dict[str, Vector]:
     """Return the tracks' columns. ``upgraded`` tells which met the newer end-cap TOF."""
     true = helix_through(paths.start, paths.start_momentum, particles.charge)
-    size = magnitude(paths.start_momentum)
+    size = norm(paths.start_momentum)
     beta_gamma = size / particles.mass
     first = np.maximum(np.hypot(paths.start[:, 0], paths.start[:, 1]), INNER_WALL)
     span = (paths.reach - np.maximum(first, FIRST_WIRE)) / (LAST_WIRE - FIRST_WIRE)
@@ -152,7 +153,7 @@ def _tof(
 ) -> dict[str, Vector]:
     count = len(measured)
     matched = (paths.tof_path > 0) & (rng.random(count) < _TOF_MATCHING)
-    beta_gamma = magnitude(paths.start_momentum) / particles.mass
+    beta_gamma = norm(paths.start_momentum) / particles.mass
     flown = particles.vertex[:, 3] + paths.tof_path / _velocity(beta_gamma)
     # Slow particles scatter and lose energy, which blurs their expected time.
     resolution = resolution * np.hypot(1, 0.25 / measured)
@@ -160,9 +161,7 @@ def _tof(
     time = rng.normal(flown / _SPEED_OF_LIGHT, resolution * width)
     # A track is taken to come from the beam line.
     before = np.hypot(particles.vertex[:, 0], particles.vertex[:, 1])
-    light = (
-        paths.tof_path + np.where(before > 1, magnitude(particles.vertex), 0)
-    ) / _SPEED_OF_LIGHT
+    light = (paths.tof_path + np.where(before > 1, norm(particles.vertex), 0)) / _SPEED_OF_LIGHT
     gain = np.where(paths.tof_end_cap, 260, 1200) * rng.lognormal(0, 0.25, count)
     columns = {
         f"tof_chi_{name}": (time - light / _velocity(measured / mass_of(pdg))) / resolution
