@@ -6,6 +6,7 @@ from typing import Protocol
 
 import numpy as np
 from numpy.polynomial import chebyshev
+from scipy.special import gamma, gammainc, ndtr
 
 from .errors import StatsError
 from .jackknife import Vector
@@ -64,18 +65,21 @@ class Gaussians:
 
     def cumulative(self, x: Vector, values: Values) -> Vector:
         """Return the distribution function on the whole line."""
-        from numba_stats import norm  # noqa: PLC0415 - it compiles on import.
-
-        *own, share = resolve(self.parameters, values)
-        return np.asarray(share * norm.cdf(x, *own[:2]) + (1 - share) * norm.cdf(x, *own[2:]))
+        return np.asarray(sum(share * ndtr(z) for share, z, _ in self._terms(x, values)))
 
     def density(self, x: Vector, span: Range, values: Values) -> Vector:
         """Return the density, of unit area over the span."""
-        from numba_stats import norm  # noqa: PLC0415
+        height = sum(
+            share * np.exp(-z * z / 2) / sigma for share, z, sigma in self._terms(x, values)
+        )
+        area = np.sqrt(2 * np.pi) * np.diff(self.cumulative(np.array(span, float), values))
+        return np.asarray(height / area)
 
-        *own, share = resolve(self.parameters, values)
-        height = share * norm.pdf(x, *own[:2]) + (1 - share) * norm.pdf(x, *own[2:])
-        return np.asarray(height / np.diff(self.cumulative(np.array(span, float), values)))
+    def _terms(self, x: Vector, values: Values) -> list[tuple[float, Vector, float]]:
+        """Return the share, the standardised x and the width of each Gaussian that has a share."""
+        *own, first = resolve(self.parameters, values)
+        both = (first, *own[:2]), (1 - first, *own[2:])
+        return [(share, (x - mean) / sigma, sigma) for share, mean, sigma in both if share]
 
 
 @dataclass(frozen=True)
@@ -96,10 +100,14 @@ class Argus:
 
     def density(self, x: Vector, span: Range, values: Values) -> Vector:
         """Return the density, of unit area over the span."""
-        from numba_stats import argus  # noqa: PLC0415
-
-        own = resolve(self.parameters, values)
-        return np.asarray(argus.pdf(x, *own) / np.diff(argus.cdf(np.array(span, float), *own)))
+        chi, endpoint, power = resolve(self.parameters, values)
+        # t = chi^2 y / 2 follows a gamma distribution. scipy's ARGUS has no free power.
+        t, ends = (
+            chi**2 / 2 * (1 - np.clip(each, 0, endpoint) ** 2 / endpoint**2) for each in (x, span)
+        )
+        area = -np.diff(gammainc(power + 1, ends)) * gamma(power + 1)
+        height = np.maximum(x, 0) * (chi / endpoint) ** 2 * np.power(t, power) * np.exp(-t)
+        return np.where(x < endpoint, height / area, 0)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,11 @@
 """A shape taken from simulated events: smoothed, and optionally convolved with a resolution."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.ndimage import gaussian_filter1d
-from scipy.signal import fftconvolve
+from scipy.fft import irfft, rfft
 from scipy.spatial import KDTree
 
 from .errors import StatsError
@@ -16,6 +16,8 @@ _BINS = 4096
 _WIDTHS = 2.0 ** np.arange(-1, 11.1, 0.5)
 _LEAST_EVENTS = 10
 _NEIGHBOURS = 6
+_KERNEL_REACH = 4
+_ROUNDING = 1e-14
 _TAIL_SHARE = 1e-9
 """A flat admixture, so that no event of the data has a density of zero."""
 
@@ -57,7 +59,7 @@ class Template:
         neighbour = round(_NEIGHBOURS * len(values) / effective)
         reach = KDTree(values[:, None]).query(centres, [neighbour])[0][:, 0]
         self._heights = _smooth(counts, bandwidth, smoothing * reach / self._step)
-        self._resolution = resolution
+        self._spectrum, self._resolution = _mirrored_spectrum(self._heights), resolution
 
     @property
     def parameters(self) -> Sequence[Parameter]:
@@ -70,9 +72,9 @@ class Template:
             raise StatsError("The fitted range reaches beyond the span of a template.")
         heights = self._heights
         if self._resolution:
-            offsets = (np.arange(-_BINS, _BINS + 2) - 0.5) * self._step
+            offsets = (np.arange(-_BINS, _BINS + 1) - 0.5) * self._step
             kernel = np.diff(self._resolution.cumulative(offsets, values))
-            heights = fftconvolve(np.pad(heights, _BINS, "symmetric"), kernel, "valid")
+            heights = irfft(self._spectrum * rfft(np.roll(kernel, _BINS)))[:_BINS]
         heights = np.maximum(heights, 0) + _TAIL_SHARE * self._heights.mean()
         ends = np.interp(span, self._edges, np.concatenate([[0], np.cumsum(heights)]))
         return np.asarray(
@@ -91,17 +93,30 @@ def _bandwidth(values: Vector, weights: Vector) -> float:
 
 def _smooth(counts: Vector, bandwidth: float, least_width: Vector) -> Vector:
     """Give each bin a kernel whose width goes as a first estimate's density to the power -1/2."""
-    pilot = gaussian_filter1d(np.abs(counts), bandwidth, mode="reflect")
+    pilot = irfft(_mirrored_spectrum(np.abs(counts)) * _gaussian_spectrum(bandwidth))[:_BINS]
     filled = counts != 0
-    log_pilot = np.log(np.where(filled, pilot, 1))
+    log_pilot = np.log(np.where(filled, np.maximum(pilot, _ROUNDING * pilot.max()), 1))
     factor = np.exp((np.average(log_pilot, weights=np.abs(counts)) - log_pilot) / 2)
     width = np.maximum(bandwidth * factor, least_width)
     # Sharing each bin between the two nearest widths avoids steps where the width changes.
     place = np.interp(np.log(width), np.log(_WIDTHS), np.arange(len(_WIDTHS)))
     shares = (np.maximum(1 - np.abs(place - index), 0) for index in range(len(_WIDTHS)))
-    pieces = [
-        gaussian_filter1d(counts * share, each, mode="reflect")
+    spectrum = sum(
+        _mirrored_spectrum(counts * share) * _gaussian_spectrum(each)
         for share, each in zip(shares, _WIDTHS, strict=True)
         if share[filled].any()
-    ]
-    return np.asarray(np.sum(pieces, axis=0))
+    )
+    return np.asarray(irfft(spectrum)[:_BINS])
+
+
+def _mirrored_spectrum(heights: Vector) -> Vector:
+    """With their mirror image the bins are periodic, so that a convolution is a product."""
+    return np.asarray(rfft(np.concatenate([heights, heights[::-1]])))
+
+
+@functools.lru_cache(maxsize=2 * len(_WIDTHS))
+def _gaussian_spectrum(width: float) -> Vector:
+    radius = int(_KERNEL_REACH * width + 0.5)
+    offsets = np.arange(-radius, radius + 1)
+    kernel = np.bincount(offsets % (2 * _BINS), np.exp(-((offsets / width) ** 2) / 2), 2 * _BINS)
+    return np.asarray(rfft(kernel / kernel.sum()).real)

@@ -5,9 +5,10 @@ from scipy.integrate import trapezoid
 
 from rarefind.stats.bayes import Uncertainties, bayesian_limit
 from rarefind.stats.errors import StatsError
+from rarefind.stats.mixture import Component
 from rarefind.stats.shapes import Argus, Chebyshev, Free, Gaussians
 from rarefind.stats.templates import Template
-from rarefind.stats.unbinned import Component, UnbinnedFit
+from rarefind.stats.unbinned import UnbinnedFit
 
 MASS = (1.83, 1.8865)
 PEAK, FLAT = Gaussians(0.0, 0.1), Chebyshev()
@@ -193,3 +194,16 @@ def test_fine_bins_with_their_variances_give_the_unbinned_result(weighted):
     plain = UnbinnedFit(components(), events, UNIT, weights=weights).fit()
     assert binned.best_values() == pytest.approx(plain.values, rel=2e-3)
     assert binned.fit().errors == pytest.approx(plain.errors, rel=5e-3)
+
+
+@pytest.mark.parametrize("scale", [1, 100, 3000])
+def test_millions_of_events_have_the_errors_of_the_exact_hessian(scale):
+    centres = np.linspace(*UNIT, 801)[1::2]
+    shapes = np.array([stats.norm.pdf(centres, 0, 0.1), np.full(400, 0.5)])
+    yields = scale * np.array([3000, 20_000])
+    counts = yields @ shapes / 200
+    result = UnbinnedFit(components(), centres, UNIT, weights=counts, variances=counts).fit()
+    scores = shapes / (yields @ shapes)
+    errors = np.sqrt(np.diag(np.linalg.inv(scores * counts @ scores.T)))
+    assert list(result.errors.values()) == pytest.approx(errors, rel=1e-3)
+    assert (abs(list(result.values.values()) - yields) < 0.02 * errors).all()

@@ -10,9 +10,10 @@ import numpy as np
 from ...processors.jagged import Vector
 from ...stats.double_tag import TagMode, branching_fraction
 from ...stats.errors import StatsError
+from ...stats.mixture import Component
 from ...stats.shapes import Chebyshev, Free, Gaussians, Range, Shape, resolve
 from ...stats.templates import Template
-from ...stats.unbinned import Component, UnbinnedFit
+from ...stats.unbinned import UnbinnedFit
 from .candidates import CLASSES, UNIT, Candidates
 from .spectra import Spectrum
 from .yield_fit import Yield, YieldFit

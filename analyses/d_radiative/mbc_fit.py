@@ -7,9 +7,10 @@ import numpy as np
 
 from ...stats.errors import StatsError
 from ...stats.jackknife import Vector
+from ...stats.mixture import Component
 from ...stats.shapes import Argus, Free, Gaussians, Range
 from ...stats.templates import Template
-from ...stats.unbinned import Component, UnbinnedFit
+from ...stats.unbinned import UnbinnedFit
 
 BINS = 480
 _SHOWN_BINS = 80

@@ -8,8 +8,9 @@ import numpy as np
 
 from ...processors.jagged import Vector
 from ...stats.bayes import Profiled
+from ...stats.mixture import Component
 from ...stats.shapes import Range, Shape, Values
-from ...stats.unbinned import Component, UnbinnedFit
+from ...stats.unbinned import UnbinnedFit
 from .spectra import SHOWN_BINS, Spectrum
 
 _POINTS = 400
