@@ -8,14 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyhf
-from cabinetry import model_utils
 from cabinetry.fit.results_containers import FitResults, RankingResults
+from cabinetry.model_utils import ModelPrediction
 from scipy.special import chdtrc
 
 from .errors import StatsError
 from .jackknife import Vector, ratio
 from .likelihood import Likelihood
 from .minimise import fit
+from .prediction import prediction
 from .profile import Profile
 
 RANKED = 20
@@ -31,8 +32,8 @@ class Diagnostics:
     degrees_of_freedom: int
     pulls: dict[str, tuple[float, float]]
     ranking: RankingResults
-    prefit: model_utils.ModelPrediction
-    postfit: model_utils.ModelPrediction
+    prefit: ModelPrediction
+    postfit: ModelPrediction
     data: dict[str, list[float]]
 
 
@@ -74,8 +75,8 @@ def diagnose(likelihood: Likelihood) -> Diagnostics:
         degrees_of_freedom=freedom,
         pulls={results.labels[i]: tuple(pulls[i].tolist()) for i in np.flatnonzero(width)},
         ranking=_ranking(likelihood, results, width, pulls, negative_poi=not at_zero),
-        prefit=model_utils.prediction(model, fit_results=nominal, label="pre-fit"),
-        postfit=model_utils.prediction(model, fit_results=results, label="post-fit"),
+        prefit=prediction(model, nominal, "pre-fit"),
+        postfit=prediction(model, results, "post-fit"),
         data={
             name: likelihood.observed[span].tolist()
             for name, span in model.config.channel_slices.items()

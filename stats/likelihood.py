@@ -9,14 +9,9 @@ import numpy as np
 
 from .errors import StatsError
 from .jackknife import Vector
+from .poisson import poisson_terms
 from .rates import Rates
 from .workspaces import prepare
-
-FLOOR = 1e-3
-"""Below this share of both a bin's data and its background, its term goes on as a parabola."""
-_ROUNDING = 1e-3
-"""In a bin without data, a yield below zero counts as zero; this width rounds the corner."""
-_LEAST_CURVATURE = 1e-6
 
 
 class Likelihood:
@@ -89,14 +84,14 @@ class Likelihood:
     def deviance(self, parameters: Vector, data: Vector) -> tuple[Vector, Vector]:
         """Return each row's deviance, and the yields that it comes from."""
         yields = self.yields(parameters)
-        main = _poisson(data[:, : self.bins], yields, self.background)[0]
+        main = poisson_terms(data[:, : self.bins], yields, self.background)[0]
         return main.sum(axis=1) + self._constraints(parameters, data)[0].sum(axis=1), yields
 
     def derivatives(
         self, parameters: Vector, data: Vector, yields: Vector, *, exact: bool = True
     ) -> tuple[Vector, Vector]:
         """Return each row's gradient and Hessian; unless ``exact``, that of Gauss-Newton."""
-        _, slope, curvature = _poisson(data[:, : self.bins], yields, self.background)
+        _, slope, curvature = poisson_terms(data[:, : self.bins], yields, self.background)
         gradient, hessian = self._rates.chain(parameters, slope, curvature, exact=exact)
         _, slope, curvature = self._constraints(parameters, data)
         gradient[:, self.constrained] += slope
@@ -165,7 +160,7 @@ class Likelihood:
         ]
         if (own := self._is_poisson).any():
             factor = self._factor[own]
-            for order, term in enumerate(_poisson(observed[:, own], means[:, own], factor)):
+            for order, term in enumerate(poisson_terms(observed[:, own], means[:, own], factor)):
                 terms[order][:, own] = term * factor**order
         return terms[0], terms[1], terms[2]
 
@@ -189,29 +184,3 @@ def as_likelihood(model: "Likelihood | Mapping[str, Any]") -> Likelihood:
 def _from_json(workspace: str) -> Likelihood:
     """Build a model once on each worker."""
     return Likelihood(json.loads(workspace))
-
-
-def _poisson(counts: Vector, mean: Vector, nominal: Vector) -> tuple[Vector, Vector, Vector]:
-    """Return ``2 (mean - n + n ln(n / mean))`` and two derivatives, finite for every mean."""
-    seen = counts > 0
-    n = np.where(seen, counts, 1)
-    safe = np.maximum(mean, FLOOR * np.minimum(n, np.where(nominal > 0, nominal, np.inf)))
-    below, slope, curvature = mean - safe, 2 * (1 - n / safe), 2 * n / safe**2
-    excess = (safe - n) / n
-    # log1p keeps the digits of a bin with millions of events.
-    logarithm = np.where(excess > -0.5, np.log1p(np.maximum(excess, -0.5)), np.log(safe / n))
-    value = 2 * n * (excess - logarithm) + below * (slope + below * curvature / 2)
-    if seen.all():
-        return value, slope + below * curvature, curvature
-
-    corner = np.clip(mean, -_ROUNDING, 0)
-    in_corner = (mean < 0) & (mean >= -_ROUNDING)
-    return (
-        np.where(seen, value, 2 * (np.maximum(mean, 0) + corner) + corner**2 / _ROUNDING),
-        np.where(seen, slope + below * curvature, 2 * (1 + corner / _ROUNDING)),
-        np.where(
-            seen,
-            curvature,
-            np.where(in_corner, 2 / _ROUNDING, _LEAST_CURVATURE / np.maximum(mean, 1)),
-        ),
-    )

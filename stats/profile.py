@@ -6,8 +6,9 @@ import numpy as np
 
 from .errors import StatsError
 from .jackknife import Vector
-from .likelihood import FLOOR, Likelihood
+from .likelihood import Likelihood
 from .minimise import fit
+from .poisson import FLOOR
 
 _NEAR = 0.3
 """A fit starts from an earlier one whose POI differs by at most this fraction."""

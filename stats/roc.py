@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.special import gammaincinv
 
-from .jackknife import GROUPS, Sums, Vector, jackknife, ratio, tally, total
+from .jackknife import GROUPS, Vector, jackknife, ratio
 
 MIN_EFFECTIVE_EVENTS = 25
 """A figure that rests on fewer background events is given as a bound."""
@@ -41,20 +42,42 @@ def area_under_curve(signal: Scored, background: Scored) -> float:
     return float(np.average(beaten, weights=signal.weight) / below[-1])
 
 
+def poisson_bound(events: Vector | float, weight: float) -> Vector:
+    """Return the 95% upper bound on a sum of events that each have this weight.
+
+    >>> poisson_bound(0, 2.0).round(2).item()
+    5.99
+    """
+    return np.asarray(gammaincinv(np.maximum(events, 0) / weight + 1, _BOUND_CONFIDENCE) * weight)
+
+
+@dataclass(frozen=True)
+class _Ranked:
+    """A sample from the highest score down, with the first of the cuts that each event passes."""
+
+    rank: Vector
+    weight: Vector
+    group: Vector
+
+    @classmethod
+    def of(cls, sample: Scored, cuts: Vector) -> Self:
+        order = np.argsort(sample.score)[::-1]
+        rank = len(cuts) - np.searchsorted(cuts, sample.score[order])
+        return cls(rank, sample.weight[order].astype(float), sample.group[order].astype(int))
+
+
 class Roc:
     """The efficiencies of all score cuts, for a signal and an equal mix of backgrounds."""
 
     def __init__(self, signal: Scored, backgrounds: Sequence[Scored]) -> None:
         samples = [signal, *backgrounds]
-        self._cuts = np.unique(np.concatenate([each.score for each in samples]))
-        self._by_group = {
-            "passing": np.stack([self._passing(each, each.weight) for each in samples], axis=1)
-        }
-        self.signal, self.background = _efficiencies(total(self._by_group))
+        cuts = np.unique(np.concatenate([each.score for each in samples]))
+        self._cuts, self._samples = len(cuts) + 1, [_Ranked.of(each, cuts) for each in samples]
+        self.signal, self.background = self._efficiencies(np.ones(GROUPS))
         """From the tightest cut, which nothing passes, to the loosest."""
         variance = sum(
-            self._passing(each, (each.weight / each.weight.sum()) ** 2).sum(axis=0)
-            for each in backgrounds
+            self._passing(each, (each.weight / each.weight.sum()) ** 2)
+            for each in self._samples[1:]
         ) / np.square(len(backgrounds))
         self.effective_events = ratio(self.background**2, variance)
         """``sum(w)^2 / sum(w^2)`` of the background that passes."""
@@ -81,23 +104,23 @@ class Roc:
         rate = self._estimate(lambda signal, background: _at(efficiency, signal, background))
         return Estimate(1 / rate.value, (rate.error or 0) / rate.value**2)
 
-    def _passing(self, sample: Scored, weight: Vector) -> Vector:
-        rank = len(self._cuts) - np.searchsorted(self._cuts, sample.score)
-        return tally(weight, (sample.group, GROUPS), (rank, len(self._cuts) + 1)).cumsum(axis=1)
+    def _passing(self, sample: _Ranked, weight: Vector) -> Vector:
+        return np.bincount(sample.rank, weight, self._cuts).cumsum()
+
+    def _efficiencies(self, group_weight: Vector) -> tuple[Vector, Vector]:
+        sums = (self._passing(s, s.weight * group_weight[s.group]) for s in self._samples)
+        signal, *backgrounds = (ratio(each, each[-1]) for each in sums)
+        return signal, np.mean(backgrounds, axis=0)
 
     def _background_bound(self) -> Vector:
-        """Return the Poisson upper limit, as if all events weighed as the heaviest sample's."""
-        events = np.maximum(self.background, 0) / self._event_share
-        return np.asarray(gammaincinv(events + 1, _BOUND_CONFIDENCE) * self._event_share)
+        """Return the upper bound, as if all events weighed as the heaviest sample's."""
+        return poisson_bound(self.background, self._event_share)
 
     def _estimate(self, figure: Callable[[Vector, Vector], float]) -> Estimate:
-        value, error = jackknife(lambda sums: figure(*_efficiencies(sums)), self._by_group)
+        # Sums by group and cut would take a kilobyte for each event, so each replica sums anew.
+        groups = {"weight": np.eye(GROUPS)}
+        value, error = jackknife(lambda sums: figure(*self._efficiencies(sums["weight"])), groups)
         return Estimate(float(value), float(error))
-
-
-def _efficiencies(sums: Sums) -> tuple[Vector, Vector]:
-    shares = ratio(sums["passing"], sums["passing"][:, -1:])
-    return shares[0], shares[1:].mean(axis=0)
 
 
 def _first(curve: Vector, level: float) -> int:

@@ -71,6 +71,8 @@ def statistics(likelihood: Likelihood, ensembles: Sequence[Ensemble], toys: Toys
 
 def toy_statistics(likelihood: Likelihood, data: Vector, start: Vector, values: Vector) -> Vector:
     """Return the statistic of each row of data at each value of the POI."""
+    # With low counts and no Gaussian constraint, most toys are copies.
+    data, copy_of = np.unique(data, axis=0, return_inverse=True)
     poi = likelihood.poi
     free = _fit_twice(likelihood, data, start, None)
     point, result = free.parameters.copy(), np.zeros((len(values), len(data)))
@@ -83,7 +85,7 @@ def toy_statistics(likelihood: Likelihood, data: Vector, start: Vector, values: 
             difference = np.maximum(fits.deviance - free.deviance[rows], 0)
             statistic[rows] = np.where(fits.converged, difference, np.nan)
     result[:, ~free.converged] = np.nan
-    return result
+    return result[:, copy_of.ravel()]
 
 
 def _test_block(task: tuple[Likelihood, Ensemble, int, tuple[int, ...]]) -> Vector:

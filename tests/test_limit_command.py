@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import cabinetry
 import numpy as np
@@ -65,6 +66,26 @@ def test_diagnostics_match_cabinetrys():
     )
 
 
+def test_post_fit_yields_and_errors_match_cabinetrys():
+    ours = diagnose(Likelihood(every_modifier(0)))
+    theirs = cabinetry.model_utils.prediction(ours.postfit.model, fit_results=ours.fit)
+    for name in ("model_yields", "total_stdev_model_bins", "total_stdev_model_channels"):
+        for own, other in zip(getattr(ours.postfit, name), getattr(theirs, name), strict=True):
+            np.testing.assert_allclose(own, other, rtol=1e-9)
+
+
+def test_diagnostics_of_many_bins_need_little_memory():
+    background = np.linspace(300, 30, 200)
+    errors = modifier("stat", "staterror", (0.05 * background).tolist())
+    samples = signal(np.full(200, 2)), sample("b", background, errors)
+    likelihood = Likelihood(workspace({"x": (background + 2, *samples)}))
+    tracemalloc.start()
+    diagnose(likelihood)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100e6
+
+
 def test_diagnostics_of_an_empty_region_keep_the_poi_at_zero():
     found = diagnose(Likelihood(one_bin(1, 0.43, 0, 0.16)))
     assert found.at_bound == ["mu"]
@@ -94,7 +115,7 @@ def test_json_stands_alone_and_the_report_is_whole(rarefind, write, tmp_path):
 
 def test_toys_over_workers(rarefind, write):
     options = ["--method", "toys", "--toys", 3000, "--workers", 2, "--cl", 0.9, "--json"]
-    printed = json.loads(rarefind("limit", write(one_bin(1, 3, 3)), *options).stdout)
+    printed = json.loads(rarefind("limit", write(one_bin(1, 3, 3)), *options, env={}).stdout)
     assert printed["observed"] == pytest.approx(4.362, abs=3 * printed["toy_errors"]["observed"])
     assert printed["method"] == "toys"
 

@@ -112,3 +112,10 @@ def patch_set(spec, *names):
         {"metadata": {"name": name, "values": [m]}, "patch": added} for m, name in enumerate(names)
     ]
     return {"metadata": metadata, "patches": patches, "version": "1.0.0"}
+
+
+def pyhf_cls(spec, poi, **options):
+    model, data = pyhf_model(spec)
+    bounds = model.config.suggested_bounds()
+    bounds[model.config.poi_index] = (0, max(10, 2 * poi))
+    return pyhf.infer.hypotest(poi, data, model, par_bounds=bounds, **options)

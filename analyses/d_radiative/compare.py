@@ -6,14 +6,13 @@ from math import hypot
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaincinv
 
 from ...models.sculpting import sculpting
 from ...processors.jagged import Vector
 from ...stats.bayes import bayesian_limit
 from ...stats.errors import StatsError
 from ...stats.jackknife import GROUPS
-from ...stats.roc import MIN_EFFECTIVE_EVENTS, Roc, Scored
+from ...stats.roc import MIN_EFFECTIVE_EVENTS, Roc, Scored, poisson_bound
 from ...stats.shapes import Range
 from ...workflow.events import Part
 from ...workflow.stages import Run
@@ -94,8 +93,7 @@ def _rejection(before: Candidates, after: Candidates) -> tuple[float, float | No
         rejection = before.events / after.events
         return rejection, rejection * after.relative_error * np.sqrt(max(1 - 1 / rejection, 0))
     weight = max(each.events / each.effective_events for each in (before, after) if each.events > 0)
-    most = gammaincinv(max(after.events, 0) / weight + 1, 0.95) * weight
-    return max(before.events / most, 1), None
+    return max(before.events / float(poisson_bound(after.events, weight)), 1), None
 
 
 def _expected_limit(tags: Any, span: Range, level: float, kept: Candidates) -> dict[str, Any]:
