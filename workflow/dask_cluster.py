@@ -25,6 +25,14 @@ from .sources import releases_in_use
 
 _CONNECT_SECONDS = 10
 _SECONDS_BETWEEN_COUNTS = 1
+_CONFIG = {"distributed.admin.large-graph-warning-threshold": "1GB"}
+"""Shards travel inside their tasks on purpose."""
+_LOCAL_CONFIG = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+}
+"""These serve a dashboard and a memory limit, which our own cluster lacks, and slow the tasks."""
 
 
 class DaskExecutor(Executor):
@@ -112,10 +120,7 @@ def _entry_point(module: str, releases: Mapping[str, str]) -> Callable[[bytes], 
 def connect(scheduler: Any, workers: int) -> Iterator[DaskExecutor]:
     """Connect to an address or a cluster; without one, start this many local workers."""
     with contextlib.ExitStack() as stack:
-        # Shards travel inside their tasks on purpose.
-        stack.enter_context(
-            dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"})
-        )
+        stack.enter_context(dask.config.set(_CONFIG if scheduler else _CONFIG | _LOCAL_CONFIG))
         cluster = scheduler or stack.enter_context(
             distributed.LocalCluster(  # type: ignore[no-untyped-call]
                 n_workers=workers,
