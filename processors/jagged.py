@@ -1,19 +1,21 @@
 """Jagged awkward arrays as the flat numpy arrays that compiled kernels take."""
 
-from typing import Any
+from typing import Any, Final
 
 import awkward as ak
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Vector = NDArray[Any]
+_ONE_KIND: Final = ("C_CONTIGUOUS", "WRITEABLE")
+"""numba would compile a kernel again for each mix of read-only and writable arrays."""
 
 
 def flat(lists: ak.Array, dtype: DTypeLike | None = None) -> Vector:
     """Return the items of all lists, joined."""
     layout = _by_offsets(lists)
     items = layout.content.to_backend_array(allow_missing=False)
-    return np.ascontiguousarray(items[: layout.offsets[-1]], dtype)
+    return np.require(items[: layout.offsets[-1]], dtype, _ONE_KIND)
 
 
 def counts(lists: ak.Array) -> Vector:
@@ -23,7 +25,8 @@ def counts(lists: ak.Array) -> Vector:
 
 def offsets(lists: ak.Array) -> Vector:
     """Return where each list starts in ``flat(lists)``, and where the last one ends."""
-    return np.asarray(_by_offsets(lists).offsets.data)
+    starts: Vector = _by_offsets(lists).offsets.data
+    return np.require(starts, None, _ONE_KIND)
 
 
 def offsets_from(lengths: Vector) -> Vector:

@@ -321,4 +321,4 @@ def test_mistakes_are_named_before_any_processing(refusal, tmp_path, change, con
     assert re.search(
         message, refusal("ds-gamma", *files, "--executor", "iterative", "--out", tmp_path / "out")
     )
-    assert not list(tmp_path.rglob("*.parquet"))
+    assert not [*tmp_path.rglob("*.parquet"), *tmp_path.rglob("*.arrow")]

@@ -190,7 +190,7 @@ def test_skims_made_for_other_settings_are_refused(refusal, tmp_path, config, me
     ending = refusal("ds-gamma", *files, "--executor", "iterative", "--out", tmp_path / "out")
     assert message in ending
     assert str(EMBEDDED.resolve()) in ending
-    assert not list(tmp_path.rglob("*.parquet"))
+    assert not [*tmp_path.rglob("*.parquet"), *tmp_path.rglob("*.arrow")]
 
 
 def test_a_study_needs_its_datasets_and_a_dataset_a_known_study():

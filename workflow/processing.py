@@ -21,8 +21,8 @@ Source = tuple[str, str | None]
 Lost = Callable[[Item, UnreadableFileError], None]
 """Gets what could not be read, which is then left out. It may raise to stop the run."""
 _FEW_FILES = 16
-_FEW_EVENTS = 100_000
-"""About what a core reads in twice the time that a worker takes to start."""
+_FEW_EVENTS = 40_000
+"""About what a core reads in the time that a worker takes to start."""
 
 
 @contextmanager
