@@ -25,6 +25,10 @@ bench: WEAVER := weaver-core==0.5.5
 bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --only-binary :all: -r benchmarks/requirements.txt -c requirements.txt
 	$(BIN)/python benchmarks/jets.py
+	$(BIN)/python benchmarks/features.py
+	$(BIN)/python benchmarks/workers.py
+	$(BIN)/python benchmarks/simulate.py
+	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/svfit.py
 	$(BIN)/python benchmarks/limits.py
 	$(BIN)/python benchmarks/tags.py
