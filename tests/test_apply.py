@@ -147,7 +147,12 @@ def test_misleading_impact_parameters_are_refused(refusal, runs, tmp_path, chang
 def test_the_training_refuses_an_unsmeared_dataset_among_others(tmp_path):
     skimmed, settings = str(SEARCH.demo_datasets.with_name("qq.root")), Settings()
     without_truth(skimmed, tmp_path / "fit.root", 300)
-    without_truth(skimmed, tmp_path / "unfit.root", 100, constituents_d0_error=ak.zeros_like)
+    without_truth(
+        skimmed.replace("qq.root", "gg.root"),
+        tmp_path / "unfit.root",
+        100,
+        constituents_d0_error=ak.zeros_like,
+    )
     sets = {n: {"files": [f"{n}.root"], "metadata": {"isMC": False}} for n in ("fit", "unfit")}
     (tmp_path / "sets.json").write_text(json.dumps(sets))
     with executors.start(Execution("iterative")) as pool:

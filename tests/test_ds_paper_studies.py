@@ -57,7 +57,7 @@ def results(run_folder):
 def selected_jets(run_folder, dataset):
     folder = next((run_folder / "stages").glob("select-*"))
     number = list(json.loads((folder / "output.json").read_text())).index(dataset)
-    rows = ak.from_parquet(folder / "simulation" / "shard-00000.parquet")
+    rows = ak.from_parquet(folder / "simulation" / "shard-000000.parquet")
     rows = rows[rows.dataset == number]
     return ak.to_packed(ak.flatten(ak.with_field(rows.jets, rows.weight, "weight")))
 

@@ -79,7 +79,7 @@ def test_ds_gamma_takes_an_energy_scale_as_it_takes_shifted_files(tmp_path):
         lambda old: {"photons_pt": old["photons_pt"] * 1.05},
     )
     scale = 'variations.energy_scales = [{name = "photon", objects = "photons", size = 0.05}]\n'
-    run("ds-gamma", tmp_path, datasets, scale + DS, None)
+    run("ds-gamma", tmp_path, datasets, scale + DS, "fit")
     assert len(list((out / "stages").glob("train*"))) == 2
 
     with uproot.open(out / "variations.root") as file:
@@ -101,7 +101,6 @@ def test_ds_gamma_takes_an_energy_scale_as_it_takes_shifted_files(tmp_path):
     assert workspace["observations"] == before["observations"]
     fit = json.loads((out / "fit" / "workspace.json").read_text())
     assert ("syst_photon", "histosys") in modifiers_of(fit, "signal", 1)
-    assert "Systematic variations" in (out / "index.html").read_text()
 
 
 def test_wprime_keeps_the_size_of_a_varied_background_but_not_of_the_signal(tmp_path):
@@ -118,6 +117,7 @@ def test_wprime_keeps_the_size_of_a_varied_background_but_not_of_the_signal(tmp_
     assert size == pytest.approx({"hi": 1.2, "lo": 1 / 1.2}, rel=0.02)
     assert not any(name == "syst_scale" for name, _ in modifiers_of(workspace, "signal"))
     assert (out / "figures" / "spectra-control.png").exists()
+    assert "Systematic variations" in (out / "index.html").read_text()
 
 
 def test_with_a_tau_trigger_candidates_count_by_their_own_tags(tmp_path):

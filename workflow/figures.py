@@ -17,6 +17,7 @@ Drawing = Callable[[], Figure]
 
 _STYLE = {
     "axes.formatter.limits": (-4, 7),
+    "axes.formatter.use_mathtext": False,  # Parsing every tick label as mathematics is slow.
     "font.size": 15,
     "legend.fontsize": 13,
     "axes.labelsize": 16,
@@ -37,7 +38,7 @@ def write_figures(pool: Pool, drawings: Mapping[str, Drawing], folder: Path) -> 
 
 def new_figure(width: float = 7.5, height: float = 6) -> Figure:
     """Return an empty figure of this size in inches."""
-    return Figure((width, height), layout="constrained")
+    return Figure((width, height), dpi=110, layout="constrained")
 
 
 def plain(text: str) -> str:
@@ -52,9 +53,12 @@ def _draw(item: tuple[str, Drawing]) -> dict[str, bytes]:
     files = {}
     with matplotlib.style.context([mplhep.style.ATLAS, "petroff10", _STYLE]):
         figure = item[1]()
+        # With a layout engine, each savefig would first draw the figure once more.
+        if engine := figure.get_layout_engine():
+            engine.execute(figure)
+            figure.set_layout_engine(None)
         for suffix in ("png", "pdf"):
             buffer = io.BytesIO()
-            figure.savefig(buffer, format=suffix, dpi=110)
-            figure.set_layout_engine("none")  # The layout is half the cost, and is now settled.
+            figure.savefig(buffer, format=suffix)
             files[suffix] = buffer.getvalue()
     return files

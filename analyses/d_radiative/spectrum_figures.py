@@ -29,7 +29,7 @@ def tag_fits(fits: Sequence[Content], region: tuple[float, float], data: str) ->
         for edge in region:
             axes.axvline(edge, ymax=0.35, color="red")
         _finish(axes, fit, r"$M_\mathrm{BC}$ [GeV]", headroom=1.05)
-        axes.ticklabel_format(axis="y", scilimits=(0, 3))
+        axes.ticklabel_format(axis="y", scilimits=(0, 3), useMathText=True)
         axes.text(0.06, 0.88, mode, transform=axes.transAxes)
     figure.axes[0].legend(loc="center left", fontsize=11)
     return figure
