@@ -32,8 +32,11 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/svfit.py
 	$(BIN)/python benchmarks/limits.py
 	$(BIN)/python benchmarks/tags.py
+	$(BIN)/python benchmarks/training.py
+	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/pip install --quiet --only-binary :all: --no-deps --upgrade --target build/peers $(WEAVER)
 	PYTHONPATH=build/peers $(BIN)/python benchmarks/transformer.py
+	PYTHONPATH=build/peers $(BIN)/python benchmarks/ensemble.py
 
 install: $(INSTALLED)
 
@@ -41,4 +44,5 @@ $(INSTALLED): requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --only-binary :all: -r requirements.txt
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	$(BIN)/python -m compileall -q $(FOLDERS)
 	touch $@
