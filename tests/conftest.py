@@ -106,7 +106,8 @@ def rarefind():
 def demo_folder(rarefind, tmp_path_factory):
     """The output of `rarefind demo`, with a run folder for each search."""
     folder = tmp_path_factory.mktemp("demo")
-    rarefind("demo", "--out", folder, env={})
+    # The other core runs other tests, and a second worker would compile every kernel again.
+    rarefind("demo", "--out", folder, "--workers", 1, env={})
     return folder
 
 

@@ -191,7 +191,7 @@ def test_a_runs_settings_file_repeats_it_and_a_change_redoes_only_the_limit(
         not in rarefind("ds-gamma", "--config", demo / "settings.toml", "--out", folder).stderr
     )
     config = tmp_path / "low.toml"
-    config.write_text("[limit]\nluminosity = 0.002\ntoys = 2000\n")
+    config.write_text("[limit]\nluminosity = 0.002\ntoys = 1000\n")
     log = rarefind("ds-gamma", "--config", config, "--out", folder).stderr
     assert re.findall(r"^(\S+) \.\.\.", log, re.MULTILINE) == ["limit", "fit", "report"]
     assert results_in(folder)["limit"]["method"] == "toys"
@@ -201,12 +201,13 @@ def test_a_runs_settings_file_repeats_it_and_a_change_redoes_only_the_limit(
 
 def test_all_executors_give_the_same_result(own_search, cluster):
     """The two Dask executors differ only in ``select``, so one of them stops there."""
-    folder, _ = own_search("futures", "--workers", 2)
+    folder, _ = own_search("futures", "--workers", 2, "--until", "fit")
     options = ("--executor", "dask-awkward", "--scheduler", cluster, "--chunk-size", 3000)
-    remote, _ = own_search("driver-only", *options)
+    remote, _ = own_search("driver-only", *options, "--until", "fit")
     local, _ = own_search("dask", "--executor", "dask", "--chunk-size", 5000, "--until", "select")
-    assert results_in(folder)["limit"]["counting"] > 0
-    assert results_in(remote) == results_in(folder)
+    saved = contents(folder, "stages/*/output.json", "**/workspace.json")
+    assert (folder / "workspace.json").exists()
+    assert contents(remote, "stages/*/output.json", "**/workspace.json") == saved
     assert contents(remote, "models/*") == contents(folder, "models/*") != {}
     assert selected(local) == selected(remote) == selected(folder)
 

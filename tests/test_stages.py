@@ -56,6 +56,17 @@ def test_a_change_redoes_exactly_the_stages_that_depend_on_it(package):
     assert stages_that_run(package) == ["second"]
 
 
+def test_a_file_that_the_settings_name_is_part_of_the_key(package, tmp_path):
+    stages, mask = (
+        [Stage("first", "toy.first", settings=("seed", "events"))],
+        tmp_path / "mask.json",
+    )
+    for text, redone in (("{}", ["first"]), (None, []), ('{"1": []}', ["first"])):
+        if text:
+            mask.write_text(text)
+        assert stages_that_run(package, stages=stages, events={"luminosity_mask": mask}) == redone
+
+
 def test_a_stage_cannot_see_settings_outside_its_key_and_a_failed_one_is_redone(package):
     for _ in range(2):
         with pytest.raises(AttributeError, match="seed"):
