@@ -59,7 +59,7 @@ def scheduler(folder):
         yield json.loads(listing.read_text())["address"], process
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")  # An idle cluster keeps a sixth of a core busy.
 def cluster(tmp_path_factory):
     """The address of a scheduler with two workers, which cannot enter a folder `driver-only`."""
     import distributed  # noqa: PLC0415
