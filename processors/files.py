@@ -22,6 +22,8 @@ from .trees import blaming, find_tree, open_file, tree_branches
 _TREES = (delphes.TREE, skim.TREE, dst.TREE, nanoaod.TREE)
 _GLANCE = 100
 """The events that show what a file's jets are made of."""
+_SKIM_WEIGHT = "skimRescaleGenWeight"
+"""PocketCoffea adds this branch to the files that it skims."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,10 @@ class EventFile:
     detector: Detector = Detector()  # noqa: RUF009 - It is frozen.
     """That of its source, for a skim."""
     layout: Layout = STOCK
+    generated_weights: float | None = None
+    """The sum of the ``generated`` events' weights."""
+    is_preselected: bool = False
+    """Whether its branches show that another tool's skimming has removed events."""
 
     def chunks(self, size: int) -> list["Chunk"]:
         """Return even ranges of at most ``size`` entries; an empty file has one empty range."""
@@ -76,6 +82,7 @@ def inspect(
             parts = _all_parts(reader, first, layout, keep)
         elif header and parts:
             header.check_choices(layout)
+        generated, generated_weights = _generated(path, header)
         return EventFile(
             path,
             tree,
@@ -83,9 +90,11 @@ def inspect(
             tuple(parts),
             tuple(branches_to_read(first, parts, layout)),
             header,
-            generated=header.generated if header else _generated(path),
+            generated=generated,
             detector=header.detector if header else _detector(reader, first, layout),
             layout=layout,
+            generated_weights=generated_weights,
+            is_preselected=header.is_preselected if header else _SKIM_WEIGHT in first,
         )
 
 
@@ -136,9 +145,15 @@ def _all_parts(
     return [*parts, *map(branch_part, kept)]
 
 
-def _generated(path: str) -> int | None:
+def _generated(path: str, header: skim.SkimHeader | None) -> tuple[int | None, float | None]:
+    if header:
+        return header.generated, header.generated_weights
     runs = tree_branches(path, nanoaod.RUNS) if nanoaod.RUNS in open_file(path) else {}
-    return next((int(ak.sum(runs[name])) for name in nanoaod.GENERATED if name in runs), None)
+    events, weights = (
+        next((ak.sum(runs[name]).item() for name in names if name in runs), None)
+        for names in (nanoaod.GENERATED, nanoaod.GENERATED_WEIGHTS)
+    )
+    return events and int(events), weights
 
 
 def _detector(reader: Reader, first: Mapping[str, ak.Array], layout: Layout) -> Detector:

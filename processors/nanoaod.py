@@ -21,6 +21,7 @@ ALWAYS_KEPT = (*IDENTITY, DECAY_MODE)
 """The branches that every skim keeps, for luminosity masks and SVfit."""
 RUNS = "Runs"
 GENERATED = ("genEventCount", "genEventCount_")
+GENERATED_WEIGHTS = ("genEventSumw", "genEventSumw_")
 
 
 def branches_for(part: str, present: Container[str], layout: Layout) -> list[str] | None:

@@ -8,6 +8,7 @@ import awkward as ak
 import numpy as np
 
 from .base import RecordProcessor
+from .counted import places_of
 from .errors import InputError
 from .event_settings import LUMINOSITY_BLOCK, EnergyScale, WeightVariation, split_item
 from .jagged import Vector, counts
@@ -66,7 +67,10 @@ class Prepared(RecordProcessor):
         """Return the selection's rows, with only those new fields that the settings call for."""
         if self.shift:
             records = shifted(records, self.shift[0].objects, self.shift[1] * self.shift[0].size)
-        rows, accepted = self.selection.rows(records), self._accepted(records)
+        rows = self.selection.rows(records)
+        if not np.array_equal(places := places_of(rows, records), np.arange(len(records))):
+            records = records[places]
+        accepted = self._accepted(records)
         factors = [each(records) for each in self.scale_factors]
         if self.triggers or self.flags or self.mask or factors:
             rows = ak.with_field(rows, np.prod([accepted, *factors], axis=0), "correction")

@@ -38,6 +38,10 @@ class SkimHeader(BaseModel):
     xsec_error: float | None = None
     generated: int | None = None
     """Its share of the events that NanoAOD's ``Runs`` tree counts."""
+    generated_weights: float | None = None
+    """The same of their sum of weights."""
+    is_preselected: bool = False
+    """Whether its source showed that another tool had removed events."""
     choices: dict[str, dict[str, Any]] = {}
     """The section of ``[files]`` that its source was read by."""
 

@@ -51,6 +51,20 @@ class Dataset:
         """Whether it stands in for a nominal dataset in a systematic variation."""
         return self.study is None and self.variation != NOMINAL
 
+    def metadata(self) -> dict[str, Any]:
+        """Return what a dataset JSON must say of it, besides its files."""
+        metadata = {
+            "process": self.process,
+            "isMC": not self.is_data,
+            "holdout": self.holdout,
+            "xsec": self.xsec,
+            "sum_genweights": self.sum_weights,
+            "mass": self.mass,
+            "study": self.study,
+            "variation": self.variation,
+        }
+        return {key: value for key, value in metadata.items() if value is not None}
+
 
 class _Metadata(BaseModel):
     model_config = ConfigDict(extra="allow", allow_inf_nan=False, str_strip_whitespace=True)

@@ -10,10 +10,17 @@ from ..stats import hepdata
 from ..stats.results import UpperLimit
 
 WORKSPACE, HEPDATA = "workspace.json", "hepdata"
+BLIND = "_blind"
 
 
-def write_workspace(path: Path, workspace: Mapping[str, Any]) -> None:
-    """Write a workspace, which ``rarefind limit`` and pyhf can read."""
+def write_workspace(path: Path, workspace: Mapping[str, Any], *, observed: bool = True) -> None:
+    """Write a workspace, which ``rarefind limit`` and pyhf can read.
+
+    Unless its data were ``observed``, its measurements say so: pyhf's schema has no other place.
+    """
+    if not observed:
+        marked = [each | {"name": each["name"] + BLIND} for each in workspace["measurements"]]
+        workspace = {**workspace, "measurements": marked}
     write_atomically(path, json.dumps(workspace, indent=1))
 
 

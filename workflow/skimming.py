@@ -80,6 +80,10 @@ def _skim(chunk: Chunk) -> bytes:
     }
     header = skim.uncut_header(columns, origin)
     header.choices, header.generated = choices_of(chunk), _generated(chunk)
+    header.is_preselected = file.is_preselected
+    if file.generated_weights is not None:
+        share = (chunk.stop - chunk.start) / file.entries if file.entries else 1
+        header.generated_weights = file.generated_weights * share
     return skim.to_bytes(columns, header)
 
 
@@ -92,18 +96,8 @@ def _generated(chunk: Chunk) -> int | None:
 
 
 def _entry(dataset: Dataset, chunks: dict[str, list[Chunk]]) -> dict[str, Any]:
-    metadata = {
-        "process": dataset.process,
-        "isMC": not dataset.is_data,
-        "holdout": dataset.holdout,
-        "xsec": dataset.xsec,
-        "sum_genweights": dataset.sum_weights,
-        "mass": dataset.mass,
-        "study": dataset.study,
-        "variation": dataset.variation,
-    }
     return {
         "files": [_name(chunk) for path, _ in dataset.files for chunk in chunks[path]],
         "treename": skim.TREE,
-        "metadata": {key: value for key, value in metadata.items() if value is not None},
+        "metadata": dataset.metadata(),
     }

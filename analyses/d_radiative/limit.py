@@ -137,7 +137,7 @@ def _best_fit(fit: YieldFit, data: Spectrum, scale: Normalisation) -> dict[str, 
 
 def _cls(stage: Run[Settings], model: dict[str, Any]) -> dict[str, Any]:
     """Write the workspace and the HEPData files, which show an observed limit only for data."""
-    write_workspace(stage.public / WORKSPACE, model)
+    write_workspace(stage.public / WORKSPACE, model, observed=stage.settings.unblind)
     settings = stage.settings.limit
     toys = Toys(settings.toys, stage.settings.seed, stage.pool.executor)
     try:

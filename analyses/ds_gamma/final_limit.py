@@ -26,7 +26,7 @@ def publish_limit(
     expected = set_limit(simulated)
     final = with_scan(set_limit(model) if unblinded else expected, model)
     quantity = stage.settings.signal.quantity
-    write_workspace(folder / WORKSPACE, model)
+    write_workspace(folder / WORKSPACE, model, observed=unblinded)
     write_hepdata(folder / HEPDATA, final, model, quantity=quantity, unit=UNIT, observed=unblinded)
     return {
         "expected": describe(expected, unit=UNIT, observed=False),

@@ -135,7 +135,7 @@ def _publish(
     stage: Run[Settings], estimator: str, pole: str, workspace: _Workspace, limit: UpperLimit
 ) -> dict[str, Any]:
     observed, unit = stage.settings.unblind, 1 / FB_PER_PB
-    write_workspace(stage.public / workspace_name(estimator, pole), workspace)
+    write_workspace(stage.public / workspace_name(estimator, pole), workspace, observed=observed)
     if estimator == FEATURED:
         quantity = f"cross-section x branching fraction at {pole} GeV [pb]"
         folder = stage.public / HEPDATA / pole
