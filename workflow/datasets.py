@@ -167,7 +167,7 @@ def load_datasets(path: Path) -> list[Dataset]:
         raise InputError(f'{path}: expected datasets, as in {{"name": {{"files": [...]}}}}.')
     datasets = [_dataset(name, content[name], path) for name in sorted(content)]
     with _blaming(str(path)):
-        refuse_repeats((each.name, file) for each in datasets for file, _ in each.files)
+        refuse_repeats((each.name, *file) for each in datasets for file in each.files)
     return datasets
 
 

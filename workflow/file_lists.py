@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from pathlib import Path
 from urllib.parse import unquote
@@ -38,18 +39,24 @@ def expand(pattern: str, folder: Path) -> list[str]:
         raise InputError(f"{pattern} cannot be listed ({error}).") from None
 
 
-def refuse_repeats(listed: Iterable[tuple[str, str]]) -> None:
-    """Raise if two pairs of dataset and path are the same file, under whatever names."""
-    seen: dict[Hashable, tuple[str, str]] = {}
-    for dataset, path in listed:
-        if (key := _identity(path)) in seen:
-            first_dataset, first_path = seen[key]
-            alias = "" if first_path == path else f" as {first_path}"
-            raise InputError(
-                f"{path} is listed twice, in {first_dataset!r}{alias} and in {dataset!r}, so its "
-                "events would count twice."
-            )
-        seen[key] = dataset, path
+def refuse_repeats(listed: Iterable[tuple[str, str, str | None]]) -> None:
+    """Raise if two of these datasets, paths and trees are the same events, under whatever names."""
+    seen: dict[Hashable, list[tuple[str, str, str | None]]] = defaultdict(list)
+    for dataset, path, tree in listed:
+        for first_dataset, first_path, first_tree in (earlier := seen[_identity(path)]):
+            # A tree that is not named may turn out to be the other one.
+            if None in {tree, first_tree} or _bare(tree) == _bare(first_tree):
+                alias = "" if first_path == path else f" as {first_path}"
+                raise InputError(
+                    f"{path} is listed twice, in {first_dataset!r}{alias} and in {dataset!r}, so "
+                    "its events would count twice."
+                )
+        earlier.append((dataset, path, tree))
+
+
+def _bare(tree: str | None) -> str:
+    """Return a tree's name without its leading slash and its cycle."""
+    return str(tree).strip("/").partition(";")[0]
 
 
 def _remote(url: str) -> list[str]:

@@ -47,11 +47,11 @@ def partitions(processor: RecordProcessor, chunks: Sequence[Chunk]) -> list[Part
     for chunk in chunks:
         alike[chunk.file.tree, chunk.file.branches][chunk.file.path].append(chunk)
     found = {
-        (each.chunk.file.path, each.chunk.start): each
+        (each.chunk.file.path, each.chunk.file.tree, each.chunk.start): each
         for by_file in alike.values()
         for each in _of_one_graph(processor, by_file)
     }
-    return [found[chunk.file.path, chunk.start] for chunk in chunks]
+    return [found[chunk.file.path, chunk.file.tree, chunk.start] for chunk in chunks]
 
 
 def _of_one_graph(processor: RecordProcessor, by_file: dict[str, list[Chunk]]) -> list[Partition]:

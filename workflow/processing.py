@@ -18,6 +18,7 @@ from .partitions import Partition, partitions
 from .progress import track
 
 Source = tuple[str, str | None]
+"""A path, and the name of its tree if the user gave one."""
 Lost = Callable[[Item, UnreadableFileError], None]
 """Gets what could not be read, which is then left out. It may raise to stop the run."""
 _FEW_FILES = 16
@@ -33,7 +34,7 @@ def opened(
     layout: Layout,
     *,
     keep: Collection[str] = (),
-) -> Iterator[tuple[Pool, dict[str, EventFile]]]:
+) -> Iterator[tuple[Pool, dict[Source, EventFile]]]:
     """Yield a pool and the checked files. By default, a small job gets no workers."""
     if execution.executor or execution.workers or execution.scheduler or len(sources) > _FEW_FILES:
         with executors.start(execution) as pool:
@@ -54,17 +55,17 @@ def inspect_all(
     *,
     lost: Lost[str] | None = None,
     keep: Collection[str] = (),
-) -> dict[str, EventFile]:
+) -> dict[Source, EventFile]:
     """Open every file, so that a missing tree or branch shows before the long work starts."""
     files = {}
     with track("checking files", len(sources)) as advance:
         task = functools.partial(_or_error, functools.partial(_inspect, parts, layout, keep))
-        for (path, _), file in as_finished(pool.executor, task, sources, pool.in_flight):
+        for (path, tree), file in as_finished(pool.executor, task, sources, pool.in_flight):
             pool.check_unchanged(path)
             if isinstance(file, UnreadableFileError):
                 _report(lost, path, file)
             else:
-                files[path] = file
+                files[path, tree] = file
             advance(1)
     return files
 

@@ -16,7 +16,7 @@ from ..processors.errors import InputError
 from ..processors.files import Chunk, EventFile
 from .datasets import Dataset
 from .executors import Pool
-from .processing import inspect_all, process
+from .processing import Source, inspect_all, process
 from .regroup import read_rows, regroup, write_rows
 from .settings import Trial
 from .totals import Totals, add_up
@@ -43,7 +43,7 @@ class ShardWriter:
     trial: Trial | None = None
     skip_bad_files: bool = False
     skipped: dict[str, str] = field(default_factory=dict)
-    files: dict[str, EventFile] = field(default_factory=dict)
+    files: dict[Source, EventFile] = field(default_factory=dict)
 
     def open_files(self) -> None:
         """Check every file, so that a mistake shows before the long work starts."""
@@ -107,7 +107,7 @@ class ShardWriter:
         self.skipped[path] = str(error)
 
     def _opened(self, dataset: Dataset) -> list[EventFile]:
-        return [self.files[path] for path, _ in dataset.files if path in self.files]
+        return [self.files[source] for source in dataset.files if source in self.files]
 
     def _plan(self, dataset: Dataset) -> list[Chunk]:
         """Return all chunks, or for a trial some from all over the dataset."""
@@ -123,7 +123,7 @@ class ShardWriter:
         ]
 
     def _process(self, processor: RecordProcessor, planned: dict[int, list[Chunk]]) -> None:
-        number_of = {chunk.file.path: number for number in planned for chunk in planned[number]}
+        number_of = {self._path(chunk): number for number in planned for chunk in planned[number]}
         pending = [
             chunk
             for chunks in planned.values()
@@ -134,7 +134,7 @@ class ShardWriter:
             self.pool, processor, pending, lost=lambda chunk, why: self._lose(chunk.file.path, why)
         )
         for chunk, rows in results:
-            number = np.full(len(rows), number_of[chunk.file.path], np.int32)
+            number = np.full(len(rows), number_of[self._path(chunk)], np.int32)
             numbered = ak.with_field(rows, number, "dataset")
             if self._is_data:
                 numbered = _collisions(numbered)
@@ -143,7 +143,7 @@ class ShardWriter:
             write_rows(numbered, self._path(chunk))
 
     def _path(self, chunk: Chunk) -> Path:
-        name = hashlib.sha256(chunk.file.path.encode()).hexdigest()[:16]
+        name = hashlib.sha256(f"{chunk.file.path}:{chunk.file.tree}".encode()).hexdigest()[:16]
         return self.folder / "chunks" / f"{name}-{chunk.start}-{chunk.stop}.arrow"
 
     def _totals(self, dataset: Dataset, chunks: list[Chunk]) -> Totals:

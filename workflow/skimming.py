@@ -15,7 +15,7 @@ from ..processors.tasks import as_finished, remove_leftovers, write_atomically
 from .config_sections import read_sections
 from .datasets import Dataset, load_datasets
 from .executors import Execution
-from .processing import opened
+from .processing import Source, opened
 from .progress import track
 from .run_folder import DATASETS, exclusive, publish, refuse_foreign
 
@@ -27,10 +27,10 @@ class _SkimSettings(Section):
 
 
 def skim_datasets(
-    source: Path, out: Path, execution: Execution, config: Path | None = None
+    listed: Path, out: Path, execution: Execution, config: Path | None = None
 ) -> Path:
     """Write the skims that the folder lacks, and return their dataset JSON."""
-    datasets, settings = load_datasets(source), read_sections(_SkimSettings(), config)
+    datasets, settings = load_datasets(listed), read_sections(_SkimSettings(), config)
     refuse_foreign(out, [DATASETS])
     sources = [file for dataset in datasets for file in dataset.files]
     keep = (*settings.events.branches, *settings.variations.branches)
@@ -41,10 +41,10 @@ def skim_datasets(
         remove_leftovers(out / "skims")
         # A skim's header covers its whole file, so a skim is copied in one piece.
         chunks = {
-            path: [Chunk(file, 0, file.entries)]
+            source: [Chunk(file, 0, file.entries)]
             if file.header
             else file.chunks(execution.chunk_size)
-            for path, file in files.items()
+            for source, file in files.items()
         }
         pending = [
             each for own in chunks.values() for each in own if not (out / _name(each)).exists()
@@ -95,9 +95,9 @@ def _generated(chunk: Chunk) -> int | None:
     return total * chunk.stop // entries - total * chunk.start // entries
 
 
-def _entry(dataset: Dataset, chunks: dict[str, list[Chunk]]) -> dict[str, Any]:
+def _entry(dataset: Dataset, chunks: dict[Source, list[Chunk]]) -> dict[str, Any]:
     return {
-        "files": [_name(chunk) for path, _ in dataset.files for chunk in chunks[path]],
+        "files": [_name(chunk) for source in dataset.files for chunk in chunks[source]],
         "treename": skim.TREE,
         "metadata": dataset.metadata(),
     }

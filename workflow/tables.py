@@ -43,7 +43,7 @@ def write_table(
         for file in files.values():
             processor.check(file)
         refuse_unreadable(execution, files.values())
-        chunks = [chunk for path in given for chunk in files[path].chunks(execution.chunk_size)]
+        chunks = [chunk for each in sources for chunk in files[each].chunks(execution.chunk_size)]
         results = _in_order(chunks, process(pool, processor, chunks))
         tables = (
             _table(given[chunk.file.path], chunk, by_event, columns) for chunk, by_event in results
