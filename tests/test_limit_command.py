@@ -121,7 +121,7 @@ def test_toys_over_workers(rarefind, write):
 
 
 def test_the_formulae_at_low_counts_come_with_a_note(rarefind, write):
-    assert "--method toys" in rarefind("limit", write(one_bin(1, 3, 3))).stderr
+    assert "--method toys" in rarefind("limit", write(one_bin(1, 3, 3)), "--method", "cls").stderr
 
 
 def test_bayes_with_an_alternative_and_smearing(rarefind, write, tmp_path):

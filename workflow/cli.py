@@ -236,16 +236,22 @@ def limit(
     workspace: Annotated[Path, Argument(help="A HistFactory workspace in pyhf's JSON.")],
     *,
     method: Annotated[
-        Literal["cls", "toys", "bayes"],
-        Option(help="Asymptotic CLs, CLs with toys, or a Bayesian scan with a flat prior."),
-    ] = "cls",
+        Literal["auto", "cls", "toys", "bayes"],
+        Option(
+            help="Asymptotic CLs (cls), CLs with toys, or a Bayesian scan with a flat prior. "
+            "auto takes toys where the events are too few for the formulae."
+        ),
+    ] = "auto",
     cl: Annotated[float, Option(help="The confidence level.")] = 0.95,
     patch: Annotated[
         list[Path] | None, Option(metavar="FILE", help="A JSON patch or a patch set; repeatable.")
     ] = None,
     patch_name: Annotated[str | None, Option(help="The patch to take from a patch set.")] = None,
     measurement: Annotated[str | None, Option(help="By default the first.")] = None,
-    toys: Annotated[int, Option(min=100, help="Toys for each hypothesis.")] = 10_000,
+    toys: Annotated[
+        int | None,
+        Option(min=100, help="For each hypothesis; by default 10,000, or fewer in a large model."),
+    ] = None,
     seed: Annotated[int, Option(min=0, help="Seeds the toys.")] = 0,
     smear: Annotated[
         list[str] | None,

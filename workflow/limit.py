@@ -14,6 +14,7 @@ from ..stats.bayes import Uncertainties, workspace_limit
 from ..stats.errors import StatsError
 from ..stats.likelihood import Likelihood
 from ..stats.posterior import Smearing
+from ..stats.profile import Profile
 from ..stats.results import UpperLimit
 from ..stats.sizes import MAX_TOYS
 from ..stats.toys import Toys
@@ -44,9 +45,9 @@ class Source:
 class Test:
     """How the limit is set."""
 
-    method: Literal["cls", "toys", "bayes"]
+    method: Literal["auto", "cls", "toys", "bayes"]
     level: float
-    toys: int
+    toys: int | None
     seed: int
     uncertainties: Uncertainties
 
@@ -70,7 +71,7 @@ def run_limit(
 ) -> str:
     """Set the limit, write the report if there is a folder for it, and return the text to print."""
     limits.check_level(test.level)
-    if test.toys > MAX_TOYS:
+    if test.toys and test.toys > MAX_TOYS:
         raise InputError(f"--toys {test.toys}: the limit is {MAX_TOYS:,} for each hypothesis.")
     if test.method != "bayes" and (test.uncertainties.relative or len(source.workspaces) > 1):
         raise InputError("--smear and --alternative need --method bayes.")
@@ -79,6 +80,9 @@ def run_limit(
             raise InputError(f"{out} holds the results of a search. Choose another --out.")
         refuse_foreign(out, [REPORT, RESULTS, WORKSPACE])
     likelihoods = [_load(path, source) for path in source.workspaces]
+    if test.method == "auto":
+        few = limits.effective_background(Profile(likelihoods[0])) < limits.MIN_ASYMPTOTIC_EVENTS
+        test = dataclasses.replace(test, method="toys" if few else "cls")
     if test.method != "toys" and not out:
         execution = Execution("iterative")
     with executors.start(execution) as pool:
@@ -118,8 +122,9 @@ def _load(path: Path, source: Source) -> Likelihood:
 
 def _cls(likelihood: Likelihood, test: Test, pool: Pool) -> Outcome:
     if test.method == "toys":
-        with track("toys", _TYPICAL_TOY_ROUNDS * test.toys) as advance:
-            toys = Toys(test.toys, test.seed, pool.executor, advance)
+        count = test.toys or Toys.count
+        with track("toys", _TYPICAL_TOY_ROUNDS * count) as advance:
+            toys = Toys(count, test.seed, pool.executor, advance)
             limit = limits.upper_limit(likelihood, level=test.level, method="toys", toys=toys)
             found = limits.discovery(likelihood, method="toys", toys=toys)
     else:
