@@ -5,17 +5,14 @@ from abc import abstractmethod
 from typing import TYPE_CHECKING, Self
 
 import awkward as ak
+from coffea.processor import ProcessorABC
 
-from .coffea_base import ProcessorABC
 from .layout import STOCK, Layout
 from .lazy import partitionwise
-from .numba_extensions import load_on_demand
 from .readers import read_events
 
 if TYPE_CHECKING:
     from .files import EventFile
-
-load_on_demand()
 
 
 class RecordProcessor(ProcessorABC):  # type: ignore[misc]

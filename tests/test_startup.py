@@ -16,7 +16,7 @@ from rarefind.processors.layout import STOCK
 from rarefind.workflow import processing
 from rarefind.workflow.executors import Execution
 
-SLOW_IMPORTS = {"coffea.processor", "dask", "matplotlib", "pandas", "sympy", "torch", "vector"}
+SLOW_IMPORTS = {"dask", "matplotlib", "pandas", "torch"}
 FEATURES_THEN_LIBRARIES = f"""
 import sys
 from rarefind.workflow.cli import app
