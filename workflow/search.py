@@ -48,7 +48,7 @@ class Stage:
         """Those that it names, and for a stage that reads event files those that govern that."""
         reading = ("files", "trial", "skip_bad_files")
         if self.name == SELECT:
-            return (*self.settings, *reading, "events", "variations")
+            return (*self.settings, *reading, "events", "variations", "simulation")
         return (*self.settings, *reading) if self.own_datasets else self.settings
 
 
@@ -96,7 +96,14 @@ class Search:
     def simulation(self, preset: str, settings: SearchSettings | None = None) -> Simulation:
         """Return what a preset simulates, by default with its own settings."""
         nominal = Simulation(self.collider, self.preset(preset).samples)
-        return self.retarget(settings, nominal) if self.retarget and settings else nominal
+        if settings is None:
+            return nominal
+        collider, samples = self.retarget(settings, nominal) if self.retarget else nominal
+        if energy := settings.simulation.energy:
+            if not isinstance(collider, Collider):
+                raise InputError("simulation.energy is for proton collisions. Remove it.")
+            collider = collider.model_copy(update={"energy": energy})
+        return Simulation(collider, samples)
 
     def preset(self, name: str) -> Preset:
         """Return the preset of this name."""

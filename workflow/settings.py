@@ -14,6 +14,7 @@ from ..processors.cuts import Section
 from ..processors.errors import InputError
 from ..processors.event_settings import EventSettings, Variations
 from ..processors.layout import Layout
+from .simulation_settings import SimulationSettings
 from .spelling import respell
 from .validation import read_user_file, validate
 
@@ -46,6 +47,7 @@ class SearchSettings(Section):
     files: Layout = Layout()
     events: EventSettings = EventSettings()
     variations: Variations = Variations()
+    simulation: SimulationSettings = SimulationSettings()
 
     @model_validator(mode="after")
     def _unblind_all_data(self) -> Self:
