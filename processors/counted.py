@@ -1,10 +1,60 @@
 """Accounts for every event of a chunk, whichever of them a search's processor keeps."""
 
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
 import awkward as ak
 import numpy as np
 
+from .base import RecordProcessor
 from .errors import InputError
-from .jagged import Vector
+from .identity import hash_events
+from .jagged import Vector, counts
+from .layout import Layout
+
+if TYPE_CHECKING:
+    from .files import EventFile
+
+NO_CONTENT = 0
+_MEASURED = (
+    *((objects, "pt") for objects in ("jets", "taus", "photons", "electrons", "muons", "met")),
+    ("met", "phi"),
+    ("truth", "particles", "pt"),
+    ("tracks", "kappa"),
+    ("showers", "energy"),
+)
+
+
+@dataclass(frozen=True)
+class Counted(RecordProcessor):
+    """Gives each event its ``weight`` in the file, its ``content``, and the selection's ``row``.
+
+    The row is missing where the selection has cut the event.
+    """
+
+    selection: RecordProcessor
+
+    @property
+    def layout(self) -> Layout:
+        """That of the selection."""
+        return self.selection.layout
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """Those of the selection, and the event's identity and weight."""
+        return tuple(dict.fromkeys(["event", *self.selection.parts]))
+
+    def check(self, file: "EventFile", process: str | None = None) -> None:
+        """Refuse what the selection does."""
+        self.selection.check(file, process)
+
+    def rows(self, records: ak.Array) -> ak.Array:
+        """Return a row for each event."""
+        rows, index = self.selection.rows(records), np.full(len(records), -1)
+        index[places_of(rows, records)] = np.arange(len(rows))
+        row = ak.contents.IndexedOptionArray.simplified(ak.index.Index64(index), rows.layout)
+        fields = {"weight": records["weight"], "content": content_hash(records), "row": row}
+        return ak.zip(fields, depth_limit=1)
 
 
 def places_of(rows: ak.Array, records: ak.Array) -> Vector:
@@ -22,3 +72,15 @@ def places_of(rows: ak.Array, records: ak.Array) -> Vector:
             "for each, with its identity unchanged, and cannot cut among events of one identity."
         )
     return places[np.argsort(np.argsort(kept, kind="stable"))]
+
+
+def content_hash(records: ak.Array) -> Vector:
+    """Hash each event's momenta, which tell a repeated event from another with its numbers."""
+    columns = [records[path] for path in _MEASURED if _has(records, path)]
+    hashed = hash_events(np.zeros(len(records), np.uint64), *columns)
+    sizes = sum(counts(column) if column.ndim > 1 else 1 for column in columns)
+    return np.where(sizes, hashed, np.uint64(NO_CONTENT))
+
+
+def _has(records: ak.Array, path: tuple[str, ...]) -> bool:
+    return not path or (path[0] in records.fields and _has(records[path[0]], path[1:]))

@@ -1,6 +1,5 @@
 """The dataset JSON, in the shapes that coffea accepts."""
 
-import difflib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,18 +7,14 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
 from ..processors.errors import InputError
+from .dataset_metadata import NOMINAL, Metadata, checked_name
 from .file_lists import expand, refuse_repeats, split_tree
 from .validation import read_json, validate
 
 DATA_PROCESS = "data"
-NOMINAL = "nominal"
-_MISSPELT = 0.72
-"""An unknown metadata key at least this similar to a known one is taken for a slip."""
-_NOTHING = ("", "none", "null")
-"""A missing number, where all metadata are written as strings."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +27,7 @@ class Dataset:
     is_data: bool = False
     holdout: bool = False
     xsec: float | None = None
+    """In pb, with its K-factor and branching fraction, but before the generator's filter."""
     sum_weights: float | None = None
     mass: float | None = None
     """A resonance's pole."""
@@ -40,6 +36,11 @@ class Dataset:
     variation: str = NOMINAL
     replaces: str | None = None
     """For a systematic variation, the nominal dataset in whose place it stands."""
+    filter_efficiency: float = 1.0
+    is_skim: bool = False
+    """Whether its metadata say that a selection has removed events."""
+    slice: str | None = None
+    """Datasets with different labels share no phase space, however alike they look."""
 
     @property
     def is_nominal(self) -> bool:
@@ -59,53 +60,14 @@ class Dataset:
             "holdout": self.holdout,
             "xsec": self.xsec,
             "sum_genweights": self.sum_weights,
+            "filter_efficiency": None if self.filter_efficiency == 1 else self.filter_efficiency,
+            "isSkim": self.is_skim or None,
+            "slice": self.slice,
             "mass": self.mass,
             "study": self.study,
             "variation": self.variation,
         }
         return {key: value for key, value in metadata.items() if value is not None}
-
-
-class _Metadata(BaseModel):
-    model_config = ConfigDict(extra="allow", allow_inf_nan=False, str_strip_whitespace=True)
-
-    process: str | None = None
-    xsec: float | None = Field(default=None, gt=0)
-    xsec_error: float | None = None
-    isMC: bool | None = None  # noqa: N815
-    holdout: bool = False
-    sum_genweights: float | None = Field(default=None, gt=0)
-    mass: float | None = Field(default=None, gt=0)
-    study: str | None = None
-    variation: str = NOMINAL
-
-    @field_validator("xsec", "xsec_error", "sum_genweights", "mass", mode="before")
-    @classmethod
-    def _number_or_nothing(cls, value: object) -> object:
-        if isinstance(value, bool):
-            raise ValueError("This must be a number, not true or false.")
-        return None if isinstance(value, str) and value.strip().lower() in _NOTHING else value
-
-    @field_validator("process", "study", "variation")
-    @classmethod
-    def _name(cls, value: str | None) -> str | None:
-        return value if value is None else _checked_name(value)
-
-    @field_validator("variation")
-    @classmethod
-    def _nominal_in_any_case(cls, value: str) -> str:
-        return NOMINAL if value.lower() == NOMINAL else value
-
-    @model_validator(mode="after")
-    def _refuse_slips(self) -> Self:
-        """Other tools keep their own keys here, so only a near miss of ours is an error."""
-        unset = {
-            name.lower(): name for name in set(type(self).model_fields) - self.model_fields_set
-        }
-        for key in self.model_extra or {}:
-            if near := difflib.get_close_matches(key.strip().lower(), sorted(unset), 1, _MISSPELT):
-                raise ValueError(f"Unknown key {key!r}. Did you mean {unset[near[0]]!r}?")
-        return self
 
 
 class _FileEntry(BaseModel):
@@ -141,7 +103,7 @@ class _Entry(BaseModel):
 
     files: Any
     treename: str | None = None
-    metadata: _Metadata | None = None
+    metadata: Metadata | None = None
     form: Any = None
     compressed_form: Any = None
     format: Any = None
@@ -174,10 +136,10 @@ def load_datasets(path: Path) -> list[Dataset]:
 def _dataset(name: str, content: object, source: Path) -> Dataset:
     where = f"{source}, dataset {name!r}"
     entry = validate(_Entry, content if isinstance(content, dict) else {"files": content}, where)
-    metadata = entry.metadata or _Metadata()
+    metadata = entry.metadata or Metadata()
     files = []
     with _blaming(where):
-        _checked_name(name)
+        checked_name(name)
         for item, details in entry.files:
             pattern, tree = split_tree(item)
             trees = {each.strip() for each in (tree, _tree(details, item)) if each}
@@ -192,11 +154,14 @@ def _dataset(name: str, content: object, source: Path) -> Dataset:
         process=process,
         is_data=process.lower() == DATA_PROCESS if metadata.isMC is None else not metadata.isMC,
         holdout=metadata.holdout,
-        xsec=metadata.xsec,
+        xsec=metadata.full_xsec,
         sum_weights=metadata.sum_genweights,
         mass=metadata.mass,
         study=metadata.study,
         variation=metadata.variation,
+        filter_efficiency=metadata.filter_efficiency or 1.0,
+        is_skim=metadata.isSkim,
+        slice=metadata.slice,
     )
 
 
@@ -204,12 +169,6 @@ def _tree(details: object, item: str) -> str | None:
     if details is None or isinstance(details, str):
         return details
     return validate(_FileEntry, details, item).object_path
-
-
-def _checked_name(name: str) -> str:
-    if not name.strip() or not name.isprintable():
-        raise InputError(f"The name {name!r} must be one line of printable text.")
-    return name
 
 
 @contextmanager

@@ -50,7 +50,7 @@ class Catalogue:
     """Over the stored events, which is larger for a thinned skim."""
     xsec_per_weight: Vector
     preselected: Vector
-    """The share of ``sum_genweights`` that the user's own skimming has left."""
+    """The share that the generator's filter, the user's skim and the processor's cuts have left."""
 
     @classmethod
     def of(cls, stage: Run[Any], shares: Shares, datasets: Sequence[Dataset]) -> Self:
@@ -59,8 +59,8 @@ class Catalogue:
         totals = [Totals(**saved[dataset.name]) for dataset in datasets]
         read = np.array([each.sum_weights for each in totals])
         generated = [
-            each.sum_weights * own.share_read if each.sum_weights else own.sum_weights
-            for each, own in zip(datasets, totals, strict=True)
+            total.generated_weights(dataset) / dataset.filter_efficiency
+            for dataset, total in zip(datasets, totals, strict=True)
         ]
         return cls(
             process=np.array(["" if each.is_data else each.process for each in datasets]),
@@ -70,7 +70,7 @@ class Catalogue:
             mean_weight=read / [max(each.events, 1) for each in totals],
             mean_stored_weight=read / [max(each.entries, 1) for each in totals],
             xsec_per_weight=np.array([each.xsec or 0 for each in datasets]) / generated,
-            preselected=read / generated,
+            preselected=read * [total.share_kept for total in totals] / generated,
         )
 
 

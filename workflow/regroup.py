@@ -6,9 +6,8 @@ or the order of the files.
 
 import math
 import shutil
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
@@ -20,6 +19,8 @@ from ..processors.identity import Purpose, draw_group
 from ..processors.tasks import Advance, atomically
 from .progress import track
 
+Arrange = Callable[[ak.Array], ak.Array]
+"""Puts the rows of a shard into their final order."""
 EVENTS_PER_SHARD = 100_000
 _FAN_OUT = 32
 """A pass splits the rows at most this many ways, or its pieces would be too many and too small."""
@@ -46,29 +47,23 @@ def read_rows(path: Path) -> ak.Array:
     return ak.from_arrow(pa.ipc.open_file(path.read_bytes()).read_all())
 
 
-def regroup(paths: Sequence[Path], events: int, folder: Path, *, unique: bool) -> Counter[int]:
-    """Write the rows of these files as shards, and return the duplicates removed by dataset.
-
-    With ``unique``, an identity is kept only in the first dataset that has it.
-    """
+def regroup(paths: Sequence[Path], events: int, folder: Path, arrange: Arrange) -> None:
+    """Write the rows of these files as shards, which hold all rows of an identity."""
     shards, pieces = max(math.ceil(events / EVENTS_PER_SHARD), 1), folder / "pieces"
     shutil.rmtree(pieces, ignore_errors=True)
     for stale in shard_paths(folder):  # An interrupted attempt may have read more events.
         stale.unlink()
     with track("sorting events", shards) as advance:
-        sorter = _Sorter(shards, folder, unique, advance)
-        sorter.sort(paths, range(shards), pieces)
+        _Sorter(shards, folder, arrange, advance).sort(paths, range(shards), pieces)
     shutil.rmtree(pieces, ignore_errors=True)
-    return sorter.duplicates
 
 
 @dataclass
 class _Sorter:
     shards: int
     folder: Path
-    unique: bool
+    arrange: Arrange
     advance: Advance
-    duplicates: Counter[int] = field(default_factory=Counter)
 
     def sort(self, paths: Sequence[Path], shards: range, pieces: Path) -> None:
         """Split the rows of these shards into smaller ranges of shards, until each is one."""
@@ -88,14 +83,8 @@ class _Sorter:
             shutil.rmtree(own_pieces)
 
     def _write_shard(self, rows: ak.Array, shard: int) -> None:
-        dataset, identity = (ak.to_numpy(rows[key]) for key in ("dataset", "identity"))
-        order = np.lexsort([dataset, identity])
-        if self.unique:
-            first = order[np.unique(identity[order], return_index=True)[1]]
-            self.duplicates.update(np.delete(dataset, first).tolist())
-            order = first
         with atomically(self.folder / f"shard-{shard:06d}.parquet") as temporary:
-            ak.to_parquet(rows[order], temporary, extensionarray=False, compression="lz4")
+            ak.to_parquet(self.arrange(rows), temporary, extensionarray=False, compression="lz4")
         self.advance(1)
 
 

@@ -1,6 +1,9 @@
 """The checks of the datasets that all searches make before any work."""
 
+import math
+import re
 from collections.abc import Collection, Sequence
+from itertools import combinations
 
 from pydantic import BaseModel
 
@@ -9,13 +12,17 @@ from .datasets import Dataset
 from .search import Search, Stage
 from .settings import SearchSettings
 
+_SAME_XSEC = 0.05
+"""Two runs of a generator give cross-sections that agree within this share."""
+_EXTENSION = re.compile(r"[\W_]ext(ension)?\d*(?![a-z])", re.IGNORECASE)
+
 
 def check_processes(
     datasets: Sequence[Dataset], known: Collection[str], normalised: Collection[str]
 ) -> None:
     """Raise for simulation of an unknown process, or with a missing or repeated cross-section."""
-    first_with: dict[object, str] = {}
-    for dataset in (each for each in datasets if not each.is_data):
+    simulated = [dataset for dataset in datasets if not dataset.is_data]
+    for dataset in simulated:
         if dataset.process not in known:
             raise InputError(
                 f"Dataset {dataset.name!r} has the unknown process {dataset.process!r}. "
@@ -24,12 +31,27 @@ def check_processes(
             )
         if dataset.process in normalised and dataset.xsec is None:
             raise InputError(f"Dataset {dataset.name!r} needs 'xsec', in pb, in its metadata.")
-        first = first_with.setdefault((dataset.process, dataset.mass, dataset.xsec), dataset.name)
-        if dataset.process in normalised and first != dataset.name:
+    for first, second in combinations(
+        [each for each in simulated if each.process in normalised], 2
+    ):
+        if likeness := _likeness(first, second):
             raise InputError(
-                f"Datasets {first!r} and {dataset.name!r} have the same process and xsec, so that "
-                "process would count twice. List their files in one dataset."
+                f"Datasets {first.name!r} and {second.name!r} have the same process and "
+                f"{likeness}, so that process would count twice. List their files in one dataset, "
+                "with one xsec. If they are different parts of it, give each its own 'slice'."
             )
+
+
+def _likeness(first: Dataset, second: Dataset) -> str:
+    """Say why two datasets look like one sample and its extension, if they do."""
+    is_sliced = first.slice and second.slice and first.slice != second.slice
+    if is_sliced or (first.process, first.mass) != (second.process, second.mass):
+        return ""
+    one, other = ((each.xsec or 0) * each.filter_efficiency for each in (first, second))
+    if math.isclose(one, other, rel_tol=_SAME_XSEC):
+        return "xsec" if one == other else "nearly the same xsec"
+    names = {_EXTENSION.sub("", each.name) for each in (first, second)}
+    return "the names of a sample and its extension" if len(names) == 1 else ""
 
 
 def check_studies(search: Search, stages: Sequence[Stage], datasets: Sequence[Dataset]) -> None:

@@ -1,6 +1,7 @@
 """Processes datasets chunk by chunk into the shards that later stages stream."""
 
 import hashlib
+import json
 import math
 import shutil
 from collections.abc import Sequence
@@ -12,14 +13,17 @@ import awkward as ak
 import numpy as np
 
 from ..processors.base import RecordProcessor
+from ..processors.counted import Counted
 from ..processors.errors import InputError
 from ..processors.files import Chunk, EventFile
+from ..processors.tasks import write_atomically
 from .datasets import Dataset
 from .executors import Pool
 from .processing import Source, inspect_all, process
-from .regroup import read_rows, regroup, write_rows
+from .regroup import regroup, write_rows
+from .repeats import CONTENT, ORIGIN, Origin, Repeats
 from .settings import Trial
-from .totals import Totals, add_up
+from .totals import ChunkSums, Totals, add_up, check_files
 
 
 class Member(NamedTuple):
@@ -34,7 +38,8 @@ class Member(NamedTuple):
 class ShardWriter:
     """Writes one folder of shards, of simulation or else of collision data.
 
-    The processors' rows need an ``identity`` and a ``weight``. Finished chunks are not redone.
+    The processors' rows need an ``identity`` and a ``weight``, and may leave events out.
+    Finished chunks are not redone.
     """
 
     pool: Pool
@@ -55,6 +60,7 @@ class ShardWriter:
         for member in self.members:
             for file in self._opened(member.dataset):
                 member.processor.check(file, member.dataset.process)
+            check_files(member.dataset, self._opened(member.dataset))
 
     def write(self) -> dict[str, Totals]:
         """Write the shards of the opened files, and return each dataset's totals."""
@@ -63,23 +69,31 @@ class ShardWriter:
             self._process(processor, {each.number: planned[each.number] for each in members})
         # A damaged file is left out whole, so that the chunk size changes no result.
         read = {
-            number: [chunk for chunk in chunks if chunk.file.path not in self.skipped]
-            for number, chunks in planned.items()
+            member.dataset.name: [
+                (chunk, self._sums(chunk))
+                for chunk in planned[member.number]
+                if chunk.file.path not in self.skipped
+            ]
+            for member in self.members
         }
         totals = {
-            each.number: self._totals(each.dataset, read[each.number]) for each in self.members
+            dataset.name: add_up(
+                dataset, self._opened(dataset), read[dataset.name], self._lost(dataset)
+            )
+            for _, dataset, _ in self.members
         }
-        paths = [self._path(chunk) for chunks in read.values() for chunk in chunks]
-        events = sum(each.entries - each.rejected for each in totals.values())
-        if self._is_data and not events:
+        rows = sum(sums.rows for chunks in read.values() for _, sums in chunks)
+        if self._is_data and not rows:
             raise InputError(
                 "No event of the collision data passes events.luminosity_mask, events.triggers "
-                "and events.flags."
+                "and events.flags, and the processor's own cuts."
             )
-        duplicates = regroup(paths, events, self.folder, unique=self._is_data)
+        repeats = Repeats(self._origins(), is_data=self._is_data)
+        paths = [self._path(chunk) for chunks in read.values() for chunk, _ in chunks]
+        regroup(paths, rows, self.folder, repeats.sorted_once)
         return {
-            each.dataset.name: replace(totals[each.number], duplicates=duplicates[each.number])
-            for each in self.members
+            name: replace(total, duplicates=repeats.duplicates[name])
+            for name, total in totals.items()
         }
 
     def remove_chunks(self) -> None:
@@ -93,7 +107,7 @@ class ShardWriter:
     def _by_processor(self) -> list[tuple[RecordProcessor, list[Member]]]:
         processors = {id(each.processor): each.processor for each in self.members}
         return [
-            (processor, [each for each in self.members if each.processor is processor])
+            (Counted(processor), [each for each in self.members if each.processor is processor])
             for processor in processors.values()
         ]
 
@@ -124,6 +138,7 @@ class ShardWriter:
 
     def _process(self, processor: RecordProcessor, planned: dict[int, list[Chunk]]) -> None:
         number_of = {self._path(chunk): number for number in planned for chunk in planned[number]}
+        place_of = {(file.path, file.tree): place for place, (_, file) in self._origins().items()}
         pending = [
             chunk
             for chunks in planned.values()
@@ -133,34 +148,48 @@ class ShardWriter:
         results = process(
             self.pool, processor, pending, lost=lambda chunk, why: self._lose(chunk.file.path, why)
         )
-        for chunk, rows in results:
-            number = np.full(len(rows), number_of[self._path(chunk)], np.int32)
-            numbered = ak.with_field(rows, number, "dataset")
-            if self._is_data:
-                numbered = _collisions(numbered)
-            elif not np.isfinite(ak.to_numpy(rows["weight"])).all():
-                raise InputError(f"{chunk.file.path}: an event's weight is NaN or infinite.")
-            write_rows(numbered, self._path(chunk))
+        for chunk, events in results:
+            rows, sums = self._kept(chunk, events)
+            place = place_of[chunk.file.path, chunk.file.tree]
+            for name, label in {"dataset": number_of[self._path(chunk)], ORIGIN: place}.items():
+                rows = ak.with_field(rows, np.full(len(rows), label, np.int32), name)
+            write_atomically(self._path(chunk).with_suffix(".json"), json.dumps(sums))
+            write_rows(rows, self._path(chunk))
+
+    def _kept(self, chunk: Chunk, events: ak.Array) -> tuple[ak.Array, ChunkSums]:
+        """Return the rows of the events that count, and the sums over all. A collision weighs 1."""
+        kept = ~ak.to_numpy(ak.is_none(events["row"]))
+        rows = ak.with_field(ak.drop_none(events["row"], axis=0), events["content"][kept], CONTENT)
+        if self._is_data:
+            rows = rows[rows["correction"] > 0] if "correction" in rows.fields else rows
+            sums = ChunkSums(len(events), len(events), len(rows), len(events), has_negative=False)
+            return ak.with_field(rows, np.ones(len(rows)), "weight"), sums
+        weight = ak.to_numpy(events["weight"])
+        if not (np.isfinite(weight).all() and np.isfinite(ak.to_numpy(rows["weight"])).all()):
+            raise InputError(f"{chunk.file.path}: an event's weight is NaN or infinite.")
+        return rows, ChunkSums(
+            weights=math.fsum(weight),
+            kept_weights=math.fsum(weight[kept]),
+            rows=len(rows),
+            squares=float(np.square(weight).sum()),
+            has_negative=bool((weight < 0).any()),
+        )
+
+    def _origins(self) -> dict[int, Origin]:
+        """Return the opened files by their place in the listing, which a resumed run keeps."""
+        listed = [(each.dataset, source) for each in self.members for source in each.dataset.files]
+        return {
+            place: Origin(dataset, self.files[source])
+            for place, (dataset, source) in enumerate(listed)
+            if source in self.files
+        }
 
     def _path(self, chunk: Chunk) -> Path:
         name = hashlib.sha256(f"{chunk.file.path}:{chunk.file.tree}".encode()).hexdigest()[:16]
         return self.folder / "chunks" / f"{name}-{chunk.start}-{chunk.stop}.arrow"
 
-    def _totals(self, dataset: Dataset, chunks: list[Chunk]) -> Totals:
-        stored = [math.fsum(ak.to_numpy(read_rows(self._path(each))["weight"])) for each in chunks]
-        sizes = [chunk.stop - chunk.start for chunk in chunks]
-        skipped = {path: self.skipped[path] for path, _ in dataset.files if path in self.skipped}
-        weights = list(zip(chunks, sizes if self._is_data else stored, strict=True))
-        files = self._opened(dataset)
-        return replace(
-            add_up(dataset, files, weights, skipped),
-            rejected=sum(sizes) - round(sum(stored)) if self._is_data else 0,
-            is_trial=sum(sizes) < sum(each.entries for each in files if each.path not in skipped),
-        )
+    def _sums(self, chunk: Chunk) -> ChunkSums:
+        return ChunkSums(*json.loads(self._path(chunk).with_suffix(".json").read_bytes()))
 
-
-def _collisions(rows: ak.Array) -> ak.Array:
-    """Keep the accepted events, each with a weight of one."""
-    if "correction" in rows.fields:
-        rows = rows[rows["correction"] > 0]
-    return ak.with_field(rows, np.ones(len(rows)), "weight")
+    def _lost(self, dataset: Dataset) -> dict[str, str]:
+        return {path: self.skipped[path] for path, _ in dataset.files if path in self.skipped}

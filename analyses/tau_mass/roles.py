@@ -10,6 +10,9 @@ from ...workflow.datasets import Dataset
 from ...workflow.roles import check_processes, check_unblinding
 from .settings import Settings
 
+_LIGHTEST, _HEAVIEST = 50, 100_000
+"""GeV: no pole outside this range gives the taus that the searches select."""
+
 
 def check_datasets(settings: Settings, datasets: Sequence[Dataset]) -> None:
     """Raise for an unknown process, a missing cross-section or pole, or a missing sample."""
@@ -20,8 +23,8 @@ def check_datasets(settings: Settings, datasets: Sequence[Dataset]) -> None:
         raise InputError("--unblind needs the test events: set tuning to false.")
     simulated = [dataset for dataset in datasets if not dataset.is_data]
     for dataset in simulated:
-        if dataset.process == processes.signal and dataset.mass is None:
-            raise InputError(f"Dataset {dataset.name!r} needs its pole as 'mass', in GeV.")
+        if dataset.process == processes.signal:
+            _check_mass(dataset)
     if not any(each.process == processes.continuum and not each.holdout for each in simulated):
         raise InputError(
             f"No dataset has the process {processes.continuum!r}, which the regressors train on."
@@ -37,6 +40,16 @@ def check_datasets(settings: Settings, datasets: Sequence[Dataset]) -> None:
         raise InputError(
             f"Several datasets have the mass {max(masses, key=masses.count):g}, so their "
             "cross-sections would add up. List all files of a resonance in one dataset."
+        )
+
+
+def _check_mass(dataset: Dataset) -> None:
+    if (mass := dataset.mass) is None:
+        raise InputError(f"Dataset {dataset.name!r} needs its pole as 'mass', in GeV.")
+    if not _LIGHTEST < mass < _HEAVIEST:
+        raise InputError(
+            f"Dataset {dataset.name!r} has the mass {mass:g}, which seems to be in "
+            f"{'MeV' if mass >= _HEAVIEST else 'TeV'}. Give its pole in GeV."
         )
 
 

@@ -42,10 +42,10 @@ def _sums(events: Events, counting: Counting) -> dict[str, Vector]:
     pair, (low, high) = events.rows["pair"], counting.window
     inside = (pair["mass"] > low) & (pair["mass"] < high) & (pair["core"] > counting.min_core)
     passed = ak.to_numpy(ak.any(inside, axis=1))
-    generated = events.generated_weight * events.of_process(SIGNAL)
+    is_signal = events.of_process(SIGNAL)
     weights = {
-        "generated": generated,
-        "passed": generated * passed,
+        "generated": events.generated_weight * is_signal,
+        "passed": events.passing_weight * is_signal * passed,
         "background": events.xsec * events.of_process(BACKGROUND) * passed,
     }
     return {name: tally(weight, (events.group, GROUPS)) for name, weight in weights.items()}
