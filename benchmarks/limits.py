@@ -97,7 +97,7 @@ def pyhf_toys(spec: dict[str, Any], poi: float, count: int) -> None:
 
 def compare_limits(spec: dict[str, Any]) -> float:
     """Print the times for a limit with its bands, and return the limit."""
-    limit, own = timed(upper_limit, spec)
+    limit, own = timed(upper_limit, spec, method="asymptotic")
     print(f"  limit with bands: {own:.3f} s")
     for backend, module in BACKENDS.items():
         if importlib.util.find_spec(module) is None:
@@ -130,7 +130,7 @@ def compare_toys(spec: dict[str, Any], bins: int, poi: float) -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     sys.stdout.reconfigure(line_buffering=True)
-    upper_limit(workspace(2))  # Loads pyhf's schemas and the BLAS controller.
+    upper_limit(workspace(2), method="asymptotic")  # Loads pyhf's schemas and the BLAS controller.
     for size in [int(each) for each in sys.argv[1:]] or [1, 40, 200]:
         print(f"{size} bins")
         compare_toys(workspace(size), size, compare_limits(workspace(size)))

@@ -27,11 +27,11 @@ def scan(profile: Profile, values: Vector) -> Scan:
     return Scan(values, np.exp(observed), np.exp(_log_cls(asimov, -np.array(BANDS)[:, None])))
 
 
-def upper_limit(profile: Profile, level: float) -> UpperLimit:
+def upper_limit(profile: Profile, level: float, *, explore: bool = True) -> UpperLimit:
     """Return the six crossings; an expected limit that does not exist is infinite."""
     limits = _crossings(profile, level, explore=False)
     # Looking for other minima is costly, so it is done throughout only if it matters at a limit.
-    if len(profile.likelihood.folded):
+    if explore and len(profile.likelihood.folded):
         found = np.isfinite(limits)
         excess = _excess(profile, level, np.log(limits[found]), _CURVES[found], explore=True)
         if np.any(np.abs(excess) > 1e-4):
@@ -55,7 +55,7 @@ def _crossings(profile: Profile, level: float, *, explore: bool) -> Vector:
     """Bracket and find the crossings of all curves side by side, in ln(POI)."""
     excess = functools.partial(_excess, profile, level, explore=explore)
     largest = np.log(_LARGEST_POI * profile.likelihood.scale + 100 * profile.best_poi)
-    guess = np.minimum(np.log(_first_guess(profile, level)), largest - 1)
+    guess = np.minimum(np.log(first_guess(profile, level)), largest - 1)
     low, high = guess - 0.1, guess + 0.1
     at_low, at_high = excess(low, _CURVES), excess(high, _CURVES)
     for width in 0.2 * 2.0 ** np.arange(_WIDENINGS):
@@ -94,7 +94,7 @@ def _excess(
     return np.asarray(np.log(np.maximum(-_log_cls(asimov, statistic), 1e-300) / -np.log1p(-level)))
 
 
-def _first_guess(profile: Profile, level: float) -> Vector:
+def first_guess(profile: Profile, level: float) -> Vector:
     """Return the limits of a Gaussian likelihood whose width is that near the median limit."""
     sigmas = np.array([*BANDS, 0])
     targets = sigmas - ndtri((1 - level) * ndtr(sigmas))

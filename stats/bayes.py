@@ -16,7 +16,7 @@ from .limits import check_level
 from .posterior import Curve, Smeared, Smearing
 from .profile import Profile
 from .results import BANDS
-from .toys import toy_statistics
+from .toys import blocks_of, toy_statistics
 from .workspaces import signal_uncertainties
 
 _BAND_TOYS = 2000
@@ -141,10 +141,15 @@ def workspace_limit(
     likelihood = profile.likelihood
     data = likelihood.draw(profile.null, _BAND_TOYS, np.random.default_rng(seed))
     far = np.array([1.5 * limit_of(profile.asimov).unsmeared])
-    [statistic] = toy_statistics(likelihood, data, profile.null, far)
+    [statistic] = np.hstack(
+        [
+            toy_statistics(likelihood, data[block], profile.null, far)
+            for block in blocks_of(likelihood, _BAND_TOYS)
+        ]
+    )
     if np.isnan(statistic).any():
         raise StatsError("A toy's fit did not converge, so there are no expected limits.")
-    ranked = data[np.argsort(-statistic)]
+    ranked = np.argsort(-statistic)
     places = (ndtr(BANDS) * _BAND_TOYS).astype(int)[:, None] + _NEIGHBOURS
 
     def toy_limit(toy: Vector) -> float:
@@ -153,7 +158,7 @@ def workspace_limit(
         except ImproperError:
             return np.inf
 
-    limits = [[toy_limit(toy) for toy in ranked[row]] for row in places]
+    limits = [[toy_limit(toy) for toy in data[ranked[row]]] for row in places]
     return dataclasses.replace(result, expected=tuple(np.sort(np.median(limits, axis=1)).tolist()))
 
 

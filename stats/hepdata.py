@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from .results import BANDS, UpperLimit
+from .results import BANDS, UpperLimit, missing_bands
 
 _WORKSPACE = "workspace.json"
 _METHODS = {"asymptotic": "CLs, asymptotic", "toys": "CLs, toys", "bayes": "Bayesian, flat prior"}
@@ -30,12 +30,11 @@ def submission(
     rows = dict(zip(kinds, limit.expected, strict=True)) | (
         {"observed": limit.observed} if observed else {}
     )
-    rows = {kind: value * unit for kind, value in rows.items() if math.isfinite(value)}
     tables = {
         "limit": (
-            f"Upper limits on {quantity}.",
+            " ".join([f"Upper limits on {quantity}.", *missing_bands(limit)]),
             _column("Limit", list(rows)),
-            [_column(quantity, list(rows.values()), qualifiers)],
+            [_column(quantity, [value * unit for value in rows.values()], qualifiers)],
         )
     }
     if scan := limit.scan:
@@ -73,7 +72,8 @@ def _column(
     name: str, values: Sequence[float | str], qualifiers: Sequence[Any] = ()
 ) -> dict[str, Any]:
     cells = [
-        {"value": "-" if isinstance(each, float) and math.isnan(each) else each} for each in values
+        {"value": "-" if isinstance(each, float) and not math.isfinite(each) else each}
+        for each in values
     ]
     extra = {"qualifiers": [dict(each) for each in qualifiers]} if qualifiers else {}
     return {"header": {"name": name}, **extra, "values": cells}

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy.special import xlogy
 
 from .errors import StatsError
 from .jackknife import Vector
@@ -43,9 +44,9 @@ class Likelihood:
         self._read_constraints()
 
         self.background = np.maximum(self.yields(self.start[None])[0], 0)
-        signal = self._signal()
-        self.signal_per_poi = float(signal.sum())
-        self.scale = float(np.sum(signal**2 / np.maximum(self.background, 1))) ** -0.5
+        self.signal = self._signal()
+        self.signal_per_poi = float(self.signal.sum())
+        self.scale = float(np.sum(self.signal**2 / np.maximum(self.background, 1))) ** -0.5
         """Roughly the statistical error of the POI, whatever its unit."""
         self.folded = self._folded_parameters()
         """The systematics whose two directions are so alike that a fit may have two minima."""
@@ -76,10 +77,17 @@ class Likelihood:
     def draw(self, parameters: Vector, count: int, rng: np.random.Generator) -> Vector:
         """Return pseudo-experiments, in which the auxiliary data fluctuate too."""
         data = np.tile(self.asimov(parameters), (count, 1))
-        gaussian = np.concatenate([np.zeros(self.bins, bool), ~self._is_poisson])
+        gaussian = self._is_gaussian
         data[:, ~gaussian] = rng.poisson(data[:, ~gaussian])
         data[:, gaussian] = rng.normal(data[:, gaussian], self.widths[~self._is_poisson])
         return data
+
+    def log_density(self, parameters: Vector, data: Vector) -> Vector:
+        """Return ln of the probability that :meth:`draw` gives each row, up to a constant."""
+        means, gaussian = self.asimov(parameters), self._is_gaussian
+        counted = xlogy(data[:, ~gaussian], means[~gaussian]) - means[~gaussian]
+        pulls = (data[:, gaussian] - means[gaussian]) / self.widths[~self._is_poisson]
+        return np.asarray(counted.sum(axis=1) - np.sum(pulls**2, axis=1) / 2)
 
     def deviance(self, parameters: Vector, data: Vector) -> tuple[Vector, Vector]:
         """Return each row's deviance, and the yields that it comes from."""
@@ -120,11 +128,15 @@ class Likelihood:
     def _folded_parameters(self) -> Vector:
         curved = {name for name, kind in self.config.modifiers if kind in {"histosys", "normsys"}}
         indices = np.array(sorted(self.config.par_slice(name).start for name in curved), np.int64)
-        points = np.tile(self.at_poi(self.start, 3 * self.scale), (3, len(indices), 1))
-        points[:, np.arange(len(indices)), indices] = np.array([[1], [0], [-1]])
         if not len(indices):
             return indices
-        up, centre, down = map(self.yields, points)
+
+        def shifted(value: float) -> Vector:
+            points = np.tile(self.at_poi(self.start, 3 * self.scale), (len(indices), 1))
+            points[np.arange(len(indices)), indices] = value
+            return self.yields(points)
+
+        up, centre, down = map(shifted, (1, 0, -1))
         even = up + down - 2 * centre
         # A smaller bend cannot outweigh the constraint's curvature unless the data are 3 sigma off.
         bend = np.sum(
@@ -145,6 +157,7 @@ class Likelihood:
             widths += list(getattr(own, "sigmas", ones))
         self.constrained = np.array(indices, np.int64)
         self._is_poisson = np.array(poisson, np.bool)
+        self._is_gaussian = np.concatenate([np.zeros(self.bins, bool), ~self._is_poisson])
         self._factor = np.array(factors)
         self.widths = np.array(widths) / np.sqrt(self._factor)
         """The uncertainty before the fit of each constrained parameter."""

@@ -93,7 +93,7 @@ class _Search:
         count, size = start.shape
         fits = Fits(np.clip(start, lower, upper), np.empty(count), np.zeros(count, bool))
         search = cls(likelihood, data, lower, upper, fits)
-        group = max(_NUMBERS_PER_GROUP // size**2, 1)
+        group = max(_NUMBERS_PER_GROUP // max(size**2, likelihood.bins), 1)
         for first in range(0, count, group):
             search._minimise(np.arange(first, min(first + group, count)))
         return search

@@ -37,7 +37,9 @@ def _solve(hessian: Vector, pull: Vector, pinned: Vector) -> tuple[Vector, Vecto
     """
     diagonal = np.abs(np.diagonal(hessian, axis1=1, axis2=2))
     scale = np.where(pinned | (diagonal == 0), 0, np.where(diagonal > 0, diagonal, 1) ** -0.5)
-    matrix = np.nan_to_num(hessian * scale[:, :, None] * scale[:, None, :], copy=False)
+    matrix = hessian * scale[:, :, None]
+    matrix *= scale[:, None, :]
+    np.nan_to_num(matrix, copy=False)
     each = np.arange(pull.shape[1])
     matrix[:, each, each] += np.where(scale == 0, 1, 1e-12)
     right = pull * scale

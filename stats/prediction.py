@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 from cabinetry.fit.results_containers import FitResults
 from cabinetry.model_utils import ModelPrediction
+from scipy import sparse
 
 from .jackknife import Vector
+
+_NUMBERS_AT_ONCE = 2_000_000
 
 
 def prediction(model: Any, fit: FitResults, label: str) -> ModelPrediction:
@@ -23,10 +26,18 @@ def prediction(model: Any, fit: FitResults, label: str) -> ModelPrediction:
         return np.column_stack([own, *(own[:, span].sum(axis=1) for span in spans)])
 
     best = fit.bestfit
-    shifts = np.array(
-        [(yields(best + step) - yields(best - step)) / 2 for step in np.diag(fit.uncertainty)]
-    )
-    variance = np.sum(shifts * np.tensordot(fit.corr_mat, shifts, 1), axis=0)
+
+    def shift(index: int) -> Any:
+        step = fit.uncertainty * (np.arange(len(best)) == index)
+        return sparse.csr_array((yields(best + step) - yields(best - step)).reshape(1, -1) / 2)
+
+    # A parameter of one bin moves few of the yields, so the shifts are sparse.
+    shifts = sparse.vstack([shift(index) for index in range(len(best))], format="csc")
+    variance, width = np.empty(shifts.shape[1]), _NUMBERS_AT_ONCE // len(best)
+    for first in range(0, len(variance), width):
+        block = shifts[:, first : first + width].T
+        variance[first : first + width] = block.multiply(block @ fit.corr_mat).sum(axis=1)
+    variance = variance.reshape(yields(best).shape)
     central, errors = yields(best)[:-1], np.sqrt(np.maximum(variance, 0))
     return ModelPrediction(
         model,

@@ -1,5 +1,6 @@
 """What the tests and limits return."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -26,8 +27,8 @@ class Scan:
 class UpperLimit:
     """The observed limit and the five expected ones, with their Monte Carlo errors for toys.
 
-    An expected limit is infinite if no signal is excluded there, and NaN if the toys did not
-    reach it. Toys whose fit failed are counted in ``failed_fits``, and in the way that weakens
+    An expected limit is infinite if no signal is excluded there, and NaN if ``Toys.bands``
+    left it out. Toys whose fit failed are counted in ``failed_fits``, and in the way that weakens
     the limit. ``notes`` says what a reader of the number should know.
     """
 
@@ -41,6 +42,19 @@ class UpperLimit:
     failed_fits: int = 0
     scan: Scan | None = None
     notes: tuple[str, ...] = ()
+
+
+def missing_bands(limit: UpperLimit) -> list[str]:
+    """Return in words which of the expected limits are no numbers, and why."""
+    reasons = {
+        "infinite, since no signal is excluded there": math.isinf,
+        "not computed, since only the median was asked for": math.isnan,
+    }
+    return [
+        f"The expected limit at {', '.join(bands)} sigma is {reason}."
+        for reason, applies in reasons.items()
+        if (bands := [f"{n:+d}" for n, x in zip(BANDS, limit.expected, strict=False) if applies(x)])
+    ]
 
 
 @dataclass(frozen=True)

@@ -1,94 +1,115 @@
-"""CLs, limits and the discovery p-value from the statistics of toys."""
+"""CLs, limits and the discovery p-value from the statistics of toys.
+
+A tail that is rare under one hypothesis is common under the other. So the toys of both measure it,
+each weighted by the one's share of the two likelihoods (multiple importance sampling).
+"""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import expit, ndtr, ndtri
 
 from . import asymptotic
 from .errors import StatsError
 from .jackknife import Vector, ratio
 from .profile import Profile
 from .results import BANDS, Discovery, Scan, UpperLimit
-from .toys import Ensemble, Toys, statistics
+from .sizes import MAX_TOYS
+from .toys import Ensemble, Toys, is_costly, statistics
 
 _TIE = 1e-6
 """Statistics this close are equal but for the fits' tolerance; a tie counts as extreme."""
-_GRID_RATIO = 1.15
+_GRID_RATIO, _COARSE_RATIO = 1.15, 1.35
 _EXTENSIONS = 12
 _MORE_TOYS = (1, 4, 16)
 _LEAST_TAIL = 10
-"""A crossing is given only if this many signal toys are expected beyond it."""
+"""The observed limit is given only if this many toys lie in the tail that sets it."""
 _RESAMPLES = 40
 
 
 @dataclass(frozen=True)
-class _Tested:
-    """The statistic of the data, and of both kinds of toys, by value of the POI."""
+class _Point:
+    """The test of one value of the POI. Arrays have a row of toys without signal, and one with."""
 
-    values: Vector
-    observed: Vector
-    signal: Vector
-    background: Vector
+    value: float
+    observed: float
+    statistic: Vector
+    """NaN where a fit failed, which counts in the way that raises CLs."""
+    signal_share: Vector
 
     @property
     def failed_fits(self) -> int:
-        return int(np.isinf(self.signal).sum() + np.isinf(self.background).sum())
+        return int(np.isnan(self.statistic).sum())
 
-    def joined(self, other: "_Tested") -> "_Tested":
-        order = np.argsort(np.concatenate([self.values, other.values]))
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return _Tested(*(np.concatenate(pair)[order] for pair in pairs))
+    def resampled(self, toys: Vector) -> "_Point":
+        return _Point(
+            self.value, self.observed, self.statistic[:, toys], self.signal_share[:, toys]
+        )
 
-    def resampled(self, rng: np.random.Generator) -> "_Tested":
-        count = self.signal.shape[1]
-        signal, background = (
-            each[:, rng.integers(0, count, count)] for each in (self.signal, self.background)
-        )
-        return _Tested(self.values, self.observed, signal, background)
-
-    def tails(self) -> tuple[Vector, Vector]:
-        """Return CLs+b and CLb by curve, the five expected and then the observed, and by value."""
-        quantiles = np.quantile(
-            self.background, ndtr(-np.array(BANDS)), axis=1, method="inverted_cdf"
-        )
-        thresholds = np.vstack([quantiles, self.observed])[..., None] - _TIE
-        return (self.signal >= thresholds).mean(axis=2), (self.background >= thresholds).mean(
-            axis=2
-        )
+    def tail(self, threshold: float) -> tuple[Vector, Vector]:
+        """Return each toy's part in CLs+b, and each background toy's in CLb."""
+        least = threshold - _TIE
+        return self.signal_share * ~(self.statistic < least), self.statistic[0] >= least
 
     def cls(self) -> Vector:
-        signal, background = self.tails()
-        return np.where(background > 0, ratio(signal, background), np.nan)
+        """Return the five expected values and then the observed; NaN where CLb is 0."""
+        background = np.nan_to_num(self.statistic[0], nan=-np.inf)
+        quantiles = np.quantile(background, ndtr(-np.array(BANDS)), method="inverted_cdf")
+        with_signal, without = np.array(
+            [[part.sum() for part in self.tail(least)] for least in (*quantiles, self.observed)]
+        ).T
+        return np.where(without > 0, np.minimum(ratio(with_signal, without), 1), np.nan)
 
-    def scan(self) -> Scan:
-        signal, background = (each[-1] for each in self.tails())
-        cls, count = self.cls(), self.signal.shape[1]
-        # An empty tail has the error of one toy.
-        variance = np.maximum(signal * (1 - signal), (signal == 0) / count) + cls[
-            -1
-        ] ** 2 * background * (1 - background)
-        error = np.where(background > 0, ratio(np.sqrt(variance / count), background), np.nan)
-        return Scan(self.values, cls[-1], cls[:-1], error, self.failed_fits)
+    def observed_error(self) -> float:
+        with_signal, without = self.tail(self.observed)
+        if not without.any():
+            return np.nan
+        variance = np.var(with_signal[0] - self.cls()[-1] * without) + np.var(with_signal[1])
+        return float(np.sqrt(variance * len(without)) / without.sum())
+
+    def toys_in_tail(self) -> float:
+        """Return how many toys of equal weight would measure the observed CLs+b as well."""
+        weights = self.tail(self.observed)[0]
+        return float(ratio(weights.sum() ** 2, np.sum(weights**2)))
 
 
 def scan(profile: Profile, values: Vector, toys: Toys) -> Scan:
     """Return CLs at these positive values of the POI; NaN where no background toy is as extreme."""
-    return _test(profile, values, toys, first_stream=1).scan()
+    return _scan(_test(profile, values, toys, first_stream=1))
 
 
 def upper_limit(profile: Profile, level: float, toys: Toys) -> UpperLimit:
     """Return the crossings; the toys are multiplied if too few reach as far as the data."""
-    guess = asymptotic.upper_limit(profile, level)
-    for factor in _MORE_TOYS:
-        more = dataclasses.replace(toys, count=toys.count * factor)
-        if limit := _search(profile, guess, more):
+    guess = asymptotic.upper_limit(profile, level, explore=False)
+    most = max(toys.count, MAX_TOYS)
+    for count in sorted({min(toys.count * factor, most) for factor in _MORE_TOYS}):
+        if limit := _search(profile, guess, dataclasses.replace(toys, count=count)):
             return limit
     raise StatsError(
-        f"{more.count:,} toys are too few for this confidence level and these data: under "
-        f"{_LEAST_TAIL} are expected in the tail that sets the limit. Ask for more toys."
+        f"{count:,} toys are too few for this confidence level and these data: under "
+        f"{_LEAST_TAIL} lie in the tail that sets the limit. Ask for more toys, and check the "
+        "background if the data fall far below it."
     )
+
+
+def discovery(profile: Profile, toys: Toys) -> Discovery:
+    """Return the probability without signal of at least the observed q0."""
+    if (observed := profile.q_zero()) <= _TIE:
+        return Discovery(1.0, 0.0, 0.0)
+    ensembles = [
+        Ensemble(parameters, np.zeros(1), stream, profile.null, profile.best[None])
+        for stream, parameters in enumerate((profile.null, profile.best))
+    ]
+    q_zero, log_ratio = np.concatenate(statistics(profile.likelihood, ensembles, toys), axis=1)
+    weights = expit(-log_ratio) * ~(q_zero < observed - _TIE)
+    p_value, failed = min(float(weights.sum() / toys.count), 1), int(np.isnan(q_zero).sum())
+    if p_value == 0:
+        bound = 1 - 0.05 ** (1 / toys.count)
+        return Discovery(bound, max(float(-ndtri(bound)), 0), is_bound=True)
+    error = float(np.sqrt(weights.var(axis=1).sum() / toys.count))
+    return Discovery(p_value, max(float(-ndtri(p_value)), 0), error, failed_fits=failed)
 
 
 def _search(profile: Profile, guess: UpperLimit, toys: Toys) -> UpperLimit | None:
@@ -98,52 +119,56 @@ def _search(profile: Profile, guess: UpperLimit, toys: Toys) -> UpperLimit | Non
     sought = bounded & [*(toys.bands or band == 0 for band in BANDS), True]
     # No limit lies below that of an experiment that has seen nothing, whatever the formulae say.
     guesses = np.maximum(guesses[sought], -np.log1p(-level) / profile.likelihood.signal_per_poi)
-    steps = np.round(np.log(guesses) / np.log(_GRID_RATIO)).astype(int)
-    wanted = {step + shift for step in steps.tolist() for shift in (-1, 0, 1)}
-    done: set[int] = set()
-    tested = None
+    grid_ratio = _COARSE_RATIO if is_costly(profile.likelihood) else _GRID_RATIO
+    # The formulae err on the low side.
+    steps = np.floor(np.log(1.05 * guesses) / np.log(grid_ratio)).astype(int)
+    wanted = {step + shift for step in steps.tolist() for shift in (0, 1)}
+    tested: dict[int, _Point] = {}
     for _ in range(_EXTENSIONS):
-        more = _test(profile, _GRID_RATIO ** np.array(sorted(wanted), float), toys, 1 + len(done))
-        tested, done = tested.joined(more) if tested else more, done | wanted
-        supported = sought & (
-            tested.tails()[1].min(axis=1) * toys.count * (1 - level) >= _LEAST_TAIL
-        )
-        if not supported[-1]:
+        new_steps = sorted(wanted)
+        more = _test(profile, grid_ratio ** np.array(new_steps, float), toys, 1 + len(tested))
+        tested = dict(sorted((tested | dict(zip(new_steps, more, strict=True))).items()))
+        points = list(tested.values())
+        if min(point.tail(point.observed)[1].sum() for point in points) < _LEAST_TAIL:
             return None
-        wanted = _missing_steps(tested.cls()[supported], sorted(done), 1 - level)
-        if not wanted:
-            return _limit(
-                tested, level, np.select([supported, bounded], [1, np.nan], np.inf), toys.seed
-            )
+        curves = _curves(points)
+        if wanted := _missing_steps(curves[sought], list(tested), 1 - level):
+            continue
+        if points[np.flatnonzero(curves[-1] > 1 - level)[-1]].toys_in_tail() < _LEAST_TAIL:
+            return None
+        return _limit(points, level, np.select([sought, bounded], [1, np.nan], np.inf), toys.seed)
     raise StatsError("The toys' CLs does not cross the confidence level near the asymptotic limit.")
 
 
-def discovery(profile: Profile, toys: Toys) -> Discovery:
-    """Return the share of background-only toys with at least the observed q0."""
-    [[q_zero]] = statistics(profile.likelihood, [Ensemble(profile.null, np.zeros(1), 0)], toys)
-    failed = int(np.isnan(q_zero).sum())
-    p_value = (np.sum(q_zero >= profile.q_zero() - _TIE) + failed) / toys.count
-    if p_value == 0:
-        bound = 1 - 0.05 ** (1 / toys.count)
-        return Discovery(bound, max(float(-ndtri(bound)), 0), is_bound=True)
-    error = float(np.sqrt(p_value * (1 - p_value) / toys.count))
-    return Discovery(float(p_value), max(float(-ndtri(p_value)), 0), error, failed_fits=failed)
-
-
-def _test(profile: Profile, values: Vector, toys: Toys, first_stream: int) -> _Tested:
+def _test(profile: Profile, values: Vector, toys: Toys, first_stream: int) -> list[_Point]:
     """Test at more values. All share the background toys and the free fits of those."""
-    parameters = profile.conditional(values)[0]
-    ensembles = [Ensemble(profile.null, values, 0)]
+    null, (fitted, deviance) = profile.null, profile.conditional(values)
+    observed = np.maximum(deviance - profile.least_deviance, 0) * (values > profile.best_poi)
+    ensembles = [Ensemble(null, values, 0, null, fitted)]
     ensembles += [
-        Ensemble(each, values[[i]], first_stream + i) for i, each in enumerate(parameters)
+        Ensemble(parameters, values[[i]], first_stream + i, null, fitted[[i]])
+        for i, parameters in enumerate(fitted)
     ]
-    background, *signal = statistics(profile.likelihood, ensembles, toys)
-    # A failed fit counts in the way that raises CLs.
-    return _Tested(
-        values,
-        profile.q_tilde(values),
-        np.nan_to_num(np.vstack(signal), nan=np.inf, posinf=np.inf),
-        np.nan_to_num(background, nan=-np.inf, neginf=-np.inf),
+    background, *signals = statistics(profile.likelihood, ensembles, toys)
+    points = []
+    for i, signal in enumerate(signals):
+        statistic, log_ratio = np.concatenate([background[:, [i]], signal], axis=1)
+        points.append(_Point(values[i], observed[i], statistic.copy(), expit(log_ratio)))
+    return points
+
+
+def _curves(points: Sequence[_Point]) -> Vector:
+    return np.array([point.cls() for point in points]).T
+
+
+def _scan(points: Sequence[_Point]) -> Scan:
+    curves = _curves(points)
+    return Scan(
+        poi=np.array([point.value for point in points]),
+        observed=curves[-1],
+        expected=curves[:-1],
+        observed_error=np.array([point.observed_error() for point in points]),
+        failed_fits=sum(point.failed_fits for point in points),
     )
 
 
@@ -158,28 +183,33 @@ def _missing_steps(curves: Vector, steps: list[int], target: float) -> set[int]:
 
 
 def _crossings(values: Vector, curves: Vector, target: float) -> Vector:
-    """Interpolate ln(CLs) after each curve's last point above the target."""
-    limits = np.empty(len(curves))
-    for index, curve in enumerate(np.log(np.maximum(np.nan_to_num(curves), target / 20) / target)):
+    """Interpolate after each curve's last point above the target.
+
+    ln(-ln CLs) is almost a straight line in ln(POI), and exactly one if no event was seen.
+    """
+    clipped = np.clip(np.nan_to_num(curves), target**3, target**0.01)
+    limits, log_poi = np.empty(len(curves)), np.log(values)
+    for index, curve in enumerate(-np.log(np.log(clipped) / np.log(target))):
         last = min(max(np.flatnonzero(curve > 0), default=0), len(values) - 2)
         fall = max(curve[last] - curve[last + 1], abs(curve[last]) / 2, 1e-12)
-        limits[index] = values[last] + (values[last + 1] - values[last]) * curve[last] / fall
-    return limits
+        limits[index] = log_poi[last] + (log_poi[last + 1] - log_poi[last]) * curve[last] / fall
+    return np.asarray(np.exp(limits))
 
 
-def _limit(tested: _Tested, level: float, status: Vector, seed: int) -> UpperLimit:
-    """Return the limits. ``status`` is 1 for a resolved curve, and else its NaN or infinity."""
-    resolved = status == 1
+def _limit(points: Sequence[_Point], level: float, status: Vector, seed: int) -> UpperLimit:
+    """Return the limits. ``status`` is 1 for a curve that was sought, else its NaN or infinity."""
+    sought, whole, count = status == 1, _scan(points), points[0].statistic.shape[1]
 
-    def limits(sample: _Tested) -> Vector:
-        found = _crossings(sample.values, sample.cls()[resolved], 1 - level)
-        return np.append(np.sort(found[:-1]), found[-1])  # Noise can swap neighbouring bands.
+    def limits(toys: Vector) -> Vector:
+        curves = np.array([point.resampled(toys).cls() for point in points]).T
+        crossings = _crossings(whole.poi, curves[sought], 1 - level)
+        return np.append(np.sort(crossings[:-1]), crossings[-1])  # Noise can swap two bands.
 
     rng = np.random.default_rng(seed)
     values, errors = status.copy(), np.full(len(status), np.nan)
-    values[resolved] = limits(tested)
-    errors[resolved] = np.std(
-        [limits(tested.resampled(rng)) for _ in range(_RESAMPLES)], axis=0, ddof=1
+    values[sought] = limits(np.arange(count))
+    errors[sought] = np.std(
+        [limits(rng.integers(0, count, count)) for _ in range(_RESAMPLES)], axis=0, ddof=1
     )
     return UpperLimit(
         observed=float(values[-1]),
@@ -188,7 +218,7 @@ def _limit(tested: _Tested, level: float, status: Vector, seed: int) -> UpperLim
         method="toys",
         observed_error=float(errors[-1]),
         expected_error=tuple(errors[:-1].tolist()),
-        toys=tested.signal.shape[1],
-        failed_fits=tested.failed_fits,
-        scan=tested.scan(),
+        toys=count,
+        failed_fits=whole.failed_fits,
+        scan=whole,
     )

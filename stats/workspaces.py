@@ -1,6 +1,5 @@
 """HistFactory workspaces: patching, choosing the measurement, and checking the numbers."""
 
-import contextlib
 import copy
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,10 +11,11 @@ import numpy as np
 import pyhf
 
 from .errors import StatsError
-from .sizes import MAX_BINS
+from .sizes import MAX_BINS, MAX_DERIVATIVE_CELLS, MAX_MODEL_CELLS, MAX_PARAMETERS
 
 Spec = dict[str, Any]
 
+_PER_BIN = {"staterror", "shapesys", "shapefactor"}
 _PYHF_ERRORS = tuple(getattr(pyhf.exceptions, name) for name in pyhf.exceptions.__all__)
 _INVALID = (*_PYHF_ERRORS, AssertionError, KeyError, IndexError, ValueError, RuntimeError)
 
@@ -93,10 +93,38 @@ def signal_uncertainties(spec: Spec) -> list[str]:
 
 def _check_size(workspace: Mapping[str, Any]) -> None:
     """Come before the schema's check, which is slow, and leave a wrong shape to it."""
-    with contextlib.suppress(LookupError, TypeError):
-        bins = sum(len(channel["samples"][0]["data"]) for channel in workspace["channels"])
-        if bins > MAX_BINS:
-            raise StatsError(f"It has {bins:,} bins, and the limit is {MAX_BINS:,}. Merge some.")
+    try:
+        channels = workspace["channels"]
+        bins = sum(len(channel["samples"][0]["data"]) for channel in channels)
+        samples = {sample["name"] for channel in channels for sample in channel["samples"]}
+        parameters: dict[str, int] = {}
+        modifiers, per_bin = set(), set()
+        for channel in channels:
+            sizes = {}
+            for sample in channel["samples"]:
+                for modifier in sample["modifiers"]:
+                    name, kind = modifier["name"], modifier["type"]
+                    modifiers.add((name, kind))
+                    sizes[name] = kind, len(sample["data"]) if kind in _PER_BIN else 1
+            per_bin |= {name for name, (kind, _) in sizes.items() if kind in _PER_BIN}
+            # A staterror has new parameters in every channel; the other kinds share theirs.
+            for name, (kind, size) in sizes.items():
+                parameters[name] = size + parameters.get(name, 0) * (kind == "staterror")
+        additive = sum(1 for channel in channels for _ in _errors_of_empty_bins(channel))
+    except (LookupError, TypeError, ValueError):
+        return
+    cells = (len(modifiers) + additive) * bins
+    for count, most, what in (
+        (bins, MAX_BINS, "bins"),
+        (sum(parameters.values()) + additive, MAX_PARAMETERS, "parameters"),
+        (cells * len(samples), MAX_MODEL_CELLS, "modifiers x samples x bins"),
+        (cells * len(per_bin), MAX_DERIVATIVE_CELLS, "modifiers x per-bin modifiers x bins"),
+    ):
+        if count > most:
+            raise StatsError(
+                f"It has {count:,} {what}, and the limit is {most:,}. Merge bins, channels or "
+                "samples, or drop small uncertainties."
+            )
 
 
 def _check_names(spec: Spec) -> None:
@@ -149,8 +177,8 @@ def _numbers(sample: Spec) -> Iterator[Sequence[float]]:
         yield from content.values() if isinstance(content, dict) else [content]
 
 
-def _keep_errors_of_empty_bins(channel: Spec) -> list[str]:
-    """Make per-bin errors additive where the yield is not positive; pyhf would drop them."""
+def _errors_of_empty_bins(channel: Spec) -> Iterator[tuple[Spec, Spec, int, float]]:
+    """Yield the sample, modifier, bin and yield of each per-bin error that pyhf would drop."""
     per_bin = [
         (sample, modifier)
         for sample in channel["samples"]
@@ -158,22 +186,28 @@ def _keep_errors_of_empty_bins(channel: Spec) -> list[str]:
         if modifier["type"] in {"staterror", "shapesys"}
         and len(modifier["data"]) == len(sample["data"])
     ]
-    notes = []
     for sample, modifier in per_bin:
         yields = np.sum([s["data"] for s, m in per_bin if m["name"] == modifier["name"]], axis=0)
-        for index in np.flatnonzero((yields <= 0) & (np.array(modifier["data"]) > 0)):
-            shift = np.where(np.arange(len(yields)) == index, modifier["data"], 0)
-            shifted = {
-                "hi_data": (sample["data"] + shift).tolist(),
-                "lo_data": (sample["data"] - shift).tolist(),
-            }
-            name = f"{modifier['name']}_{channel['name']}_{sample['name']}_bin{index}"
-            sample["modifiers"].append({"name": name, "type": "histosys", "data": shifted})
-            modifier["data"][index] = 0.0
-            notes.append(
-                f"Channel {channel['name']!r}, bin {index}: {modifier['name']!r} acts on a yield "
-                f"of {yields[index]:g}, so the error of {sample['name']!r} is made additive."
-            )
+        for index in np.flatnonzero((yields <= 0) & (np.array(modifier["data"]) > 0)).tolist():
+            yield sample, modifier, index, yields[index]
+
+
+def _keep_errors_of_empty_bins(channel: Spec) -> list[str]:
+    """Make per-bin errors additive where the yield is not positive."""
+    notes = []
+    for sample, modifier, index, events in _errors_of_empty_bins(channel):
+        shift = np.where(np.arange(len(sample["data"])) == index, modifier["data"], 0)
+        shifted = {
+            "hi_data": (sample["data"] + shift).tolist(),
+            "lo_data": (sample["data"] - shift).tolist(),
+        }
+        name = f"{modifier['name']}_{channel['name']}_{sample['name']}_bin{index}"
+        sample["modifiers"].append({"name": name, "type": "histosys", "data": shifted})
+        modifier["data"][index] = 0.0
+        notes.append(
+            f"Channel {channel['name']!r}, bin {index}: {modifier['name']!r} acts on a yield "
+            f"of {events:g}, so the error of {sample['name']!r} is made additive."
+        )
     return notes
 
 

@@ -1,6 +1,7 @@
 """Asymptotic CLs limits, against pyhf and closed formulae."""
 
 import copy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -15,12 +16,14 @@ from workspaces import (
     workspace,
 )
 
-from rarefind.stats import asymptotic
+from rarefind.stats import asymptotic, limits
 from rarefind.stats.errors import StatsError
 from rarefind.stats.likelihood import Likelihood
-from rarefind.stats.limits import cls_scan, upper_limit
 from rarefind.stats.profile import Profile
 from rarefind.stats.toys import Toys
+
+upper_limit = partial(limits.upper_limit, method="asymptotic")
+cls_scan = partial(limits.cls_scan, method="asymptotic")
 
 pytestmark = pytest.mark.filterwarnings("ignore:Values in x were outside bounds")
 

@@ -1,5 +1,7 @@
 """A workspace's likelihood and its fits: derivatives, awkward bins and several minima."""
 
+from functools import partial
+
 import numpy as np
 import pyhf
 import pytest
@@ -16,10 +18,13 @@ from workspaces import (
     workspace,
 )
 
+from rarefind.stats import limits
 from rarefind.stats.errors import StatsError
 from rarefind.stats.likelihood import Likelihood
-from rarefind.stats.limits import discovery, upper_limit
 from rarefind.stats.minimise import fit
+
+upper_limit = partial(limits.upper_limit, method="asymptotic")
+discovery = partial(limits.discovery, method="asymptotic")
 
 pytestmark = pytest.mark.filterwarnings("ignore:Values in x were outside bounds")
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..stats.diagnostics import RANKED, Diagnostics, diagnose
 from ..stats.errors import StatsError
+from ..stats.jackknife import Vector
 from ..stats.likelihood import Likelihood
 from . import fit_figures
 from .executors import Pool
@@ -19,6 +20,8 @@ from .wording import with_error
 
 _MOST_PULLS = 60
 _MOST_CORRELATED = 8
+_MOST_STORED = 1000
+"""The parameters whose correlations go into the JSON."""
 
 
 def report_fit(
@@ -38,7 +41,7 @@ def report_fit(
         _yield_tables(found, data_label),
         pictures,
     )
-    return section, _as_json(found)
+    return section, _as_json(found, likelihood.poi)
 
 
 def _paragraphs(found: Diagnostics, poi: int, data_label: str) -> list[str]:
@@ -74,17 +77,19 @@ def _parameter_drawings(found: Diagnostics, poi: int) -> dict[str, tuple[str, Dr
         caption = f"Impacts of up to {RANKED} parameters: the POI refitted with each moved by ±1σ."
         drawings["impacts"] = caption, partial(fit_figures.impacts, found.ranking)
     matrix = found.fit.corr_mat
-    strength = np.abs(matrix - np.diag(np.diag(matrix))).max(axis=1) + (
-        np.arange(len(matrix)) == poi
-    )
-    kept = np.sort(
-        [i for i in np.argsort(-strength)[:_MOST_CORRELATED] if found.fit.uncertainty[i]]
-    )
+    kept = [i for i in _most_correlated(matrix, poi, _MOST_CORRELATED) if found.fit.uncertainty[i]]
     if len(kept) > 1:
         labels = [found.fit.labels[i] for i in kept]
         drawing = partial(fit_figures.correlations, matrix[np.ix_(kept, kept)], labels)
         drawings["correlations"] = "The most correlated parameters.", drawing
     return drawings
+
+
+def _most_correlated(matrix: Vector, poi: int, count: int) -> Vector:
+    """Return the indices of the POI and of the parameters with the largest correlations."""
+    sizes = np.abs(matrix)
+    np.fill_diagonal(sizes, 0)
+    return np.sort(np.argsort(-(sizes.max(axis=1) + (np.arange(len(matrix)) == poi)))[:count])
 
 
 def _yield_drawings(found: Diagnostics, data_label: str) -> dict[str, tuple[str, Drawing]]:
@@ -134,8 +139,9 @@ def _yield_tables(found: Diagnostics, data_label: str) -> list[Table]:
     return tables
 
 
-def _as_json(found: Diagnostics) -> dict[str, Any]:
+def _as_json(found: Diagnostics, poi: int) -> dict[str, Any]:
     fit, ranking = found.fit, found.ranking
+    stored = _most_correlated(fit.corr_mat, poi, _MOST_STORED)
     kinds = ("prefit_up", "prefit_down", "postfit_up", "postfit_down")
     return {
         "parameters": dict(
@@ -147,7 +153,8 @@ def _as_json(found: Diagnostics) -> dict[str, Any]:
             name: {kind: float(getattr(ranking, kind)[index]) for kind in kinds}
             for index, name in enumerate(ranking.labels)
         },
-        "correlations": fit.corr_mat.round(6).tolist(),
+        "correlated": [fit.labels[index] for index in stored],
+        "correlations": fit.corr_mat[np.ix_(stored, stored)].round(6).tolist(),
         "goodness_of_fit": numbers([fit.goodness_of_fit])[0],
         "yields": _yields(found),
     }
