@@ -96,10 +96,9 @@ def test_json_stands_alone_and_the_report_is_whole(rarefind, write, tmp_path):
     spec = every_modifier(0)
     text = json.dumps(spec).replace('"a"', '"<b>$\\\\x$ ../a"').replace('"second"', '"_$^^$"')
     out = tmp_path / "out"
-    printed = json.loads(
-        rarefind("limit", write(json.loads(text)), "--cl", 0.9, "--json", "--out", out).stdout
-    )
-    limit = upper_limit(spec, level=0.9)
+    options = ["--method", "cls", "--cl", 0.9, "--json", "--out", out]
+    printed = json.loads(rarefind("limit", write(json.loads(text)), *options).stdout)
+    limit = upper_limit(spec, level=0.9, method="asymptotic")
     assert [printed["observed"], *printed["expected"]] == pytest.approx(
         [limit.observed, *limit.expected], rel=1e-4
     )
@@ -118,6 +117,24 @@ def test_toys_over_workers(rarefind, write):
     printed = json.loads(rarefind("limit", write(one_bin(1, 3, 3)), *options, env={}).stdout)
     assert printed["observed"] == pytest.approx(4.362, abs=3 * printed["toy_errors"]["observed"])
     assert printed["method"] == "toys"
+
+
+def test_the_default_gives_the_exact_limit_of_an_empty_region(rarefind, write):
+    def region(name, b, hi, lo):
+        uncertainty = modifier(name, "normsys", {"hi": hi, "lo": lo})
+        return [1e-8], signal([0.5]), sample("b", [b], uncertainty)
+
+    # The backgrounds of ATLAS's search for displaced leptons, arXiv:2011.07812.
+    rows = ("ee", 0.46, 1.21, 0.79), ("mm", 0.11, 2.82, 0.01), ("em", 0.007, 3.71, 0.01)
+    path = write(workspace({row[0]: region(*row) for row in rows}))
+    finished = rarefind("limit", path, "--toys", 1000, "--json")
+    printed = json.loads(finished.stdout)
+    assert printed["observed"] == pytest.approx(-np.log(0.05) / 1.5, rel=0.01)
+    assert None not in printed["expected"]
+    assert not printed["notes"]
+    assert "set with toys" in finished.stderr
+    asymptotic = json.loads(rarefind("limit", path, "--method", "cls", "--json").stdout)
+    assert asymptotic["observed"] == pytest.approx(1.43, abs=0.005)
 
 
 def test_the_formulae_at_low_counts_come_with_a_note(rarefind, write):

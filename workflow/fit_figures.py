@@ -32,13 +32,15 @@ def cls_scan(limit: Mapping[str, Any], label: str) -> Figure:
     return figure
 
 
-def posterior(signal: Vector, curves: Mapping[str, Vector], limit: float, label: str) -> Figure:
-    """Draw the likelihood before and after smearing, and the limit."""
+def posterior(
+    signal: Vector, curves: Mapping[str, Vector], limit: tuple[str, float], label: str
+) -> Figure:
+    """Draw the likelihood before and after smearing, and the limit under its name."""
     figure = new_figure()
     axes = figure.subplots()
     for (name, density), style in zip(curves.items(), ("--", "-"), strict=False):
         axes.plot(signal, density / density.max(), style, label=name)
-    axes.axvline(limit, color="crimson", label="Limit")
+    axes.axvline(limit[1], color="crimson", label=limit[0])
     axes.set(ylabel=r"$L / L_\mathrm{max}$", xlim=(0, signal[-1]), ylim=(0, 1.1))
     axes.set_xlabel(label, loc="center")
     axes.legend()

@@ -2,24 +2,26 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from ..processors.errors import InputError
 from ..stats import limits
 from ..stats.bayes import Uncertainties, workspace_limit
 from ..stats.errors import StatsError
 from ..stats.likelihood import Likelihood
+from ..stats.poisson import is_fractional
 from ..stats.posterior import Smearing
 from ..stats.profile import Profile
-from ..stats.results import UpperLimit
+from ..stats.results import UpperLimit, missing_bands
 from ..stats.sizes import MAX_TOYS
-from ..stats.toys import Toys
+from ..stats.toys import Toys, default_count
 from ..stats.workspaces import apply_patch
 from . import executors
+from .blind_workspaces import MARK, holds_asimov_data, is_marked, measurement_names
 from .executors import Execution, Pool
 from .limit_files import WORKSPACE
 from .limit_results import Outcome, describe, numbers
@@ -27,8 +29,16 @@ from .progress import console, track
 from .run_folder import PROVENANCE, REPORT, RESULTS, refuse_foreign
 from .validation import read_json
 
-_TYPICAL_TOY_ROUNDS = 26
-"""About a dozen points with two hypotheses each, and the discovery test: for the progress bar."""
+_TYPICAL_TOY_ROUNDS = 22
+"""About ten points with two hypotheses each, and the discovery test: for the progress bar."""
+_MARKED = (
+    f"There is no observed limit: a blind run wrote this workspace, as the {MARK} in its "
+    "measurement's name says, and its data are simulated. A run with --unblind writes the data."
+)
+_ASIMOV = (
+    "There is no observed limit: the data are not whole numbers but the expected background "
+    "(Asimov data) or pseudo-data, as in a blind analysis. Put the observed counts in their place."
+)
 
 
 @dataclass(frozen=True)
@@ -79,19 +89,19 @@ def run_limit(
         if (out / PROVENANCE).exists():
             raise InputError(f"{out} holds the results of a search. Choose another --out.")
         refuse_foreign(out, [REPORT, RESULTS, WORKSPACE])
-    likelihoods = [_load(path, source) for path in source.workspaces]
-    if test.method == "auto":
-        few = limits.effective_background(Profile(likelihoods[0])) < limits.MIN_ASYMPTOTIC_EVENTS
-        test = dataclasses.replace(test, method="toys" if few else "cls")
-    if test.method != "toys" and not out:
+    likelihoods, reasons = zip(*(_load(path, source) for path in source.workspaces), strict=True)
+    blind = next(filter(None, reasons), None)
+    with _blaming(source.workspaces[0]):
+        profile = None if test.method == "bayes" else Profile(likelihoods[0])
+        toys = _choose_toys(profile, test) if profile else None
+    if not toys and not out:
         execution = Execution("iterative")
-    with executors.start(execution) as pool:
-        with _blaming(source.workspaces[0]):
-            outcome = (
-                _bayesian(likelihoods, test)
-                if test.method == "bayes"
-                else _cls(likelihoods[0], test, pool)
-            )
+    with executors.start(execution) as pool, _blaming(source.workspaces[0]):
+        outcome = (
+            _cls(profile, test.level, toys, pool, blind)
+            if profile
+            else _bayesian(likelihoods, test, blind)
+        )
         outcome.content["poi"] = outcome.likelihood.config.poi_name
         for note in outcome.limit.notes:
             console.print(f"Note: {note}")
@@ -104,8 +114,10 @@ def run_limit(
     return json.dumps(printed, indent=1) if as_json else "\n".join(outcome.lines)
 
 
-def _load(path: Path, source: Source) -> Likelihood:
-    workspace = read_json(path)
+def _load(path: Path, source: Source) -> tuple[Likelihood, str | None]:
+    """Return the patched workspace's likelihood, and why it is blind if it is."""
+    with _blaming(path):
+        original = workspace = read_json(path)
     if not isinstance(workspace, dict):
         raise InputError(
             f"{path}: this is not a HistFactory workspace. A patch goes after --patch."
@@ -117,33 +129,78 @@ def _load(path: Path, source: Source) -> Likelihood:
         with _blaming(patch):
             workspace = apply_patch(workspace, content, source.patch_name)
     with _blaming(path):
-        return Likelihood(workspace, measurement=source.measurement)
+        likelihood = _likelihood(workspace, source.measurement)
+        return likelihood, _why_blind(original, workspace, likelihood, source)
 
 
-def _cls(likelihood: Likelihood, test: Test, pool: Pool) -> Outcome:
-    if test.method == "toys":
-        count = test.toys or Toys.count
-        with track("toys", _TYPICAL_TOY_ROUNDS * count) as advance:
-            toys = Toys(count, test.seed, pool.executor, advance)
-            limit = limits.upper_limit(likelihood, level=test.level, method="toys", toys=toys)
-            found = limits.discovery(likelihood, method="toys", toys=toys)
-    else:
-        limit, found = (
-            limits.upper_limit(likelihood, level=test.level),
-            limits.discovery(likelihood),
+def _likelihood(workspace: Mapping[str, Any], measurement: str | None) -> Likelihood:
+    if measurement and measurement + MARK in measurement_names(workspace):
+        measurement += MARK
+    return Likelihood(workspace, measurement=measurement)
+
+
+def _why_blind(
+    original: Mapping[str, Any], patched: Mapping[str, Any], likelihood: Likelihood, source: Source
+) -> str | None:
+    """Return the reason. A blind workspace stays so unless a patch replaces all of its data."""
+    before, after = original.get("observations") or [], patched["observations"]
+    keeps_data = any(channel in before for channel in after)
+    is_counted = not any(is_fractional(channel["data"]).any() for channel in after)
+    if (is_marked(original) or is_marked(patched)) and (keeps_data or not is_counted):
+        return _MARKED
+    if holds_asimov_data(likelihood):
+        return _ASIMOV
+    if source.patches and keeps_data and not is_counted:
+        with suppress(StatsError):  # Before its patch, a workspace may lack the signal.
+            return _ASIMOV if holds_asimov_data(Likelihood(original)) else None
+    return None
+
+
+def _choose_toys(profile: Profile, test: Test) -> Toys | None:
+    """Return the toys to draw, if any, and say why they are."""
+    if test.method == "cls" or (test.method == "auto" and not limits.needs_toys(profile)):
+        return None
+    if test.method == "auto":
+        console.print(
+            f"The limit rests on about {limits.effective_background(profile):.2g} background "
+            "events, too few for the asymptotic formulae (--method cls), so it is set with toys."
         )
-    discovery = dataclasses.asdict(found) | {"significance": numbers([found.significance])[0]}
-    return Outcome(likelihood, limit, describe(limit) | {"discovery": discovery})
+    count = test.toys or default_count(profile.likelihood)
+    console.print(f"Drawing {count:,} toys for each hypothesis; --toys sets their number.")
+    return Toys(count, test.seed)
 
 
-def _bayesian(likelihoods: Sequence[Likelihood], test: Test) -> Outcome:
-    found = workspace_limit(
+def _cls(
+    profile: Profile, level: float, toys: Toys | None, pool: Pool, blind: str | None
+) -> Outcome:
+    method: limits.Choice = "toys" if toys else "asymptotic"
+    with ExitStack() as stack:
+        if toys:
+            advance = stack.enter_context(track("toys", _TYPICAL_TOY_ROUNDS * toys.count))
+            toys = dataclasses.replace(toys, executor=pool.executor, advance=advance)
+        limit = _noting(limits.upper_limit(profile, level=level, method=method, toys=toys), blind)
+        content = describe(limit, observed=not blind) | {"discovery": None}
+        if not blind:
+            excess = limits.discovery(profile, method=method, toys=toys)
+            [significance] = numbers([excess.significance])
+            content["discovery"] = dataclasses.asdict(excess) | {"significance": significance}
+    return Outcome(profile.likelihood, limit, content)
+
+
+def _bayesian(likelihoods: Sequence[Likelihood], test: Test, blind: str | None) -> Outcome:
+    bayesian = workspace_limit(
         *likelihoods, level=test.level, uncertainties=test.uncertainties, seed=test.seed
     )
-    notes = tuple(likelihoods[found.chosen].notes)
-    limit = UpperLimit(found.observed, found.expected or (), test.level, "bayes", notes=notes)
-    content = describe(limit) | {"unsmeared": found.unsmeared, "by_fit": found.by_fit}
-    return Outcome(likelihoods[found.chosen], limit, content, found)
+    chosen = likelihoods[bayesian.chosen]
+    limit = UpperLimit(bayesian.observed, bayesian.expected or (), test.level, "bayes")
+    limit = _noting(limit, *chosen.notes, *missing_bands(limit), blind)
+    others = {"unsmeared": bayesian.unsmeared, "by_fit": bayesian.by_fit}
+    content = describe(limit, observed=not blind) | (dict.fromkeys(others) if blind else others)
+    return Outcome(chosen, limit, content, bayesian)
+
+
+def _noting(limit: UpperLimit, *notes: str | None) -> UpperLimit:
+    return dataclasses.replace(limit, notes=(*limit.notes, *filter(None, notes)))
 
 
 @contextmanager
@@ -152,3 +209,7 @@ def _blaming(path: Path) -> Iterator[None]:
         yield
     except StatsError as error:
         raise StatsError(f"{path}: {error}") from None
+    except MemoryError:
+        raise InputError(
+            f"{path}: there is too little memory for it. Allow each process 4 GB, or merge bins."
+        ) from None

@@ -8,20 +8,17 @@ from typing import Any
 from ..processors.tasks import write_atomically
 from ..stats import hepdata
 from ..stats.results import UpperLimit
+from .blind_workspaces import marked
 
 WORKSPACE, HEPDATA = "workspace.json", "hepdata"
-BLIND = "_blind"
 
 
 def write_workspace(path: Path, workspace: Mapping[str, Any], *, observed: bool = True) -> None:
     """Write a workspace, which ``rarefind limit`` and pyhf can read.
 
-    Unless its data were ``observed``, its measurements say so: pyhf's schema has no other place.
+    Unless its data were ``observed``, it is marked as blind.
     """
-    if not observed:
-        marked = [each | {"name": each["name"] + BLIND} for each in workspace["measurements"]]
-        workspace = {**workspace, "measurements": marked}
-    write_atomically(path, json.dumps(workspace, indent=1))
+    write_atomically(path, json.dumps(marked(workspace, blind=not observed), indent=1))
 
 
 def write_hepdata(
@@ -34,6 +31,7 @@ def write_hepdata(
     observed: bool = True,
 ) -> None:
     """Write the folder of :func:`.hepdata.submission`."""
+    workspace = marked(workspace, blind=not observed)
     files = hepdata.submission(limit, workspace, quantity=quantity, unit=unit, observed=observed)
     for name, text in files.items():
         write_atomically(folder / name, text)

@@ -22,20 +22,26 @@ class Outcome:
     bayesian: BayesianLimit | None = None
 
     @property
+    def is_observed(self) -> bool:
+        """Whether the workspace holds observed data."""
+        return self.content["observed"] is not None
+
+    @property
     def lines(self) -> list[str]:
         """The result in words."""
         limit, poi = self.limit, self.content["poi"]
         errors = limit.expected_error or [None] * len(BANDS)
+        observed = _with_toy_error(limit.observed, limit.observed_error)
         lines = [
             f"Upper limit on {poi} at {100 * limit.level:g}% CL ({METHODS[limit.method]})",
-            f"observed: {_with_toy_error(limit.observed, limit.observed_error)}",
+            f"observed: {observed}" if self.is_observed else "blind: there is no observed limit",
             f"expected (-2σ to +2σ): {', '.join(map(_with_toy_error, limit.expected, errors))}",
         ]
         if found := self.content.get("discovery"):
             lines.append(
                 f"background-only p-value: {'< ' * found['is_bound']}{found['p_value']:.3g}"
             )
-        if self.bayesian and self.bayesian.unsmeared != limit.observed:
+        if self.is_observed and self.bayesian and self.bayesian.unsmeared != limit.observed:
             lines.append(f"observed before smearing: {self.bayesian.unsmeared:.4g}")
         return lines
 
@@ -72,5 +78,5 @@ def numbers(values: Iterable[float], unit: float = 1.0) -> list[float | None]:
 
 def _with_toy_error(value: float, error: float | None) -> str:
     if not math.isfinite(value):
-        return "too few toys" if math.isnan(value) else "unbounded"
+        return "not computed" if math.isnan(value) else "unbounded"
     return f"{value:.4g}" if error is None else f"{value:.4g} ± {error:.2g}"
