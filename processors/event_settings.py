@@ -11,6 +11,7 @@ from .cuts import Section
 LUMINOSITY_BLOCK = ("run", "luminosityBlock")
 OBJECT_VARIABLES = ("pt", "eta", "abs_eta", "phi")
 MAX_VARIATIONS = 200
+_IF_PRESENT = "?"
 _ITEM = re.compile(r"([^\s\[\]]+)(?:\[(\d+)\])?")
 
 
@@ -27,6 +28,16 @@ def split_item(item: str) -> tuple[str, int | None]:
     if not (match := _ITEM.fullmatch(item)):
         raise ValueError(f"{item!r} is neither a branch nor an item such as 'PSWeight[2]'.")
     return match[1], int(match[2]) if match[2] else None
+
+
+def if_present(name: str) -> str:
+    """Return the name under which to ask for a branch that some files lack, such as a trigger."""
+    return name + _IF_PRESENT
+
+
+def optional_branch(name: str) -> str | None:
+    """Return the branch of a name from :func:`if_present`, or ``None`` for any other name."""
+    return name.removesuffix(_IF_PRESENT) if name.endswith(_IF_PRESENT) else None
 
 
 UserFile = Annotated[Path, AfterValidator(_beside_config)]
@@ -57,6 +68,14 @@ class ScaleFactor(Section):
         own = () if self.objects == "event" else OBJECT_VARIABLES
         return tuple(name for name in self.inputs.values() if name not in own)
 
+    @model_validator(mode="after")
+    def _vary_by_the_switch(self) -> Self:
+        if self.up == self.down:
+            raise ValueError(f"{self.name!r} has the same up and down.")
+        if not self.switch and (self.nominal, self.up, self.down) != ("nominal", "up", "down"):
+            raise ValueError(f"{self.name!r} needs a switch: the input that takes up and down.")
+        return self
+
 
 class EventSettings(Section):
     """Which events count, and the corrections of the simulation."""
@@ -64,7 +83,7 @@ class EventSettings(Section):
     luminosity_mask: UserFile | None = None
     """The certified luminosity blocks of the collision data, as a CMS golden JSON."""
     triggers: tuple[str, ...] = ()
-    """Branches of which one must be true, in collision data and in simulation."""
+    """Branches of which one must be true, in data and simulation. A file may lack some."""
     flags: tuple[str, ...] = ()
     """Branches that must all be true."""
     scale_factors: tuple[ScaleFactor, ...] = Field(default=(), max_length=MAX_VARIATIONS)
@@ -80,7 +99,8 @@ class EventSettings(Section):
         """All that simulation or collision data need."""
         inputs = (name for each in self.scale_factors for name in each.branches)
         blocks = LUMINOSITY_BLOCK if self.luminosity_mask else ()
-        return tuple(dict.fromkeys((*self.triggers, *self.flags, *blocks, *inputs)))
+        triggers = map(if_present, self.triggers)
+        return tuple(dict.fromkeys((*triggers, *self.flags, *blocks, *inputs)))
 
 
 class WeightVariation(Section):
@@ -97,6 +117,10 @@ class WeightVariation(Section):
     def branches(self) -> tuple[str, ...]:
         """Those that it reads."""
         return tuple(split_item(item)[0] for item in (self.up, self.down, self.nominal) if item)
+
+    def acts_on(self, process: str) -> bool:
+        """Return whether it reweights this process."""
+        return not self.processes or process in self.processes
 
 
 class EnergyScale(Section):

@@ -139,10 +139,10 @@ def _constituents(
     fields["charge"] = (charge * np.sign(kind)).astype(np.int8)
     fields["em_fraction"] = np.isin(kind, _ELECTROMAGNETIC).astype(np.float32)
     for axis, factor in _TO_OURS.items() if impact else ():
-        # Soft tracks carry -1, and an error can overflow its 16 bits in MiniAOD.
-        error = leaf(f"{axis}Err")
-        measured = (error > 0) & np.isfinite(error)
-        fields[axis] = np.where(measured, factor * leaf(axis), 0)
+        # Soft tracks carry -1, and a value or its error can overflow its 16 bits in MiniAOD.
+        value, error = leaf(axis), leaf(f"{axis}Err")
+        measured = (error > 0) & np.isfinite(error) & np.isfinite(value)
+        fields[axis] = np.where(measured, factor * value, 0)
         fields[f"{axis}_error"] = np.where(measured, abs(factor) * error, 0)
     return owner, fields
 

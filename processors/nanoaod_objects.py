@@ -10,7 +10,7 @@ from .branches import first_present
 from .errors import InputError
 from .jagged import Vector, as_lists, flat, offsets
 from .layout import ElectronPoint, NanoAODChoices, PhotonPoint, TauMuonPoint, TauPoint
-from .records import Columns
+from .records import PHOTON_PLACE, Columns
 
 DIRECTION = ("pt", "eta", "phi")
 _NEW_TAU_ID, _OLD_TAU_ID = "DeepTau2018v2p5", "DeepTau2017v2p1"
@@ -118,7 +118,9 @@ def _photons(branches: Mapping[str, ak.Array], choices: NanoAODChoices) -> Colum
     point = flat(branches[name], np.int64)
     passed = point >> (least - 1) & 1 if least and name.endswith("Bitmap") else point >= least
     kept = passed & flat(branches["Photon_electronVeto"], bool)
-    return copied(branches, "Photon", "photons", DIRECTION, kept)
+    columns = copied(branches, "Photon", "photons", DIRECTION, kept)
+    places = flat(ak.local_index(branches["Photon_pt"]), np.int32)[np.flatnonzero(kept)]
+    return columns | {PHOTON_PLACE: as_lists(places, offsets(columns["photons_pt"]))}
 
 
 def _leptons(branches: Mapping[str, ak.Array], choices: NanoAODChoices) -> Columns:

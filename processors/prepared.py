@@ -10,17 +10,16 @@ import numpy as np
 from .base import RecordProcessor
 from .counted import places_of
 from .errors import InputError
-from .event_settings import LUMINOSITY_BLOCK, EnergyScale, WeightVariation, split_item
-from .jagged import Vector, counts
+from .event_settings import LUMINOSITY_BLOCK, EnergyScale, WeightVariation, if_present
+from .jagged import Vector
 from .layout import Layout
-from .records import branch_part
+from .nonfinite import finite_rows
+from .records import RAW, WITH_NAN, branch_part
 from .scale_factors import Evaluator
+from .weight_ratios import weight_ratio
 
 if TYPE_CHECKING:
     from .files import EventFile
-
-_ABSOLUTE_WEIGHTS = "Weight.Weight"
-"""Delphes stores whole weights there, where NanoAOD stores ratios."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,7 @@ class Prepared(RecordProcessor):
 
     The correction is 0 for an event that fails the triggers, flags or mask, and else the product
     of the scale factors. ``weight`` stays the generator's, which normalises the sample.
+    ``list_lengths`` has, for each factor, the length of the list of weights that it is taken from.
     """
 
     selection: RecordProcessor
@@ -53,11 +53,13 @@ class Prepared(RecordProcessor):
     def parts(self) -> tuple[str, ...]:
         """Those of the selection, and what the corrections read."""
         weights = [each for each, _ in self.sides if isinstance(each, WeightVariation)]
-        branches = [*self.triggers, *self.flags, *(LUMINOSITY_BLOCK if self.mask else ())]
+        branches = [*map(if_present, self.triggers), *self.flags]
+        branches += LUMINOSITY_BLOCK if self.mask else ()
         branches += [name for each in weights for name in each.branches]
         branches += [name for each in self.scale_factors for name in each.settings.branches]
         objects = [part for each in self.scale_factors for part in each.parts]
-        return tuple(dict.fromkeys([*self.selection.parts, *objects, *map(branch_part, branches)]))
+        parts = [*self.selection.parts, *objects, *map(branch_part, branches), WITH_NAN]
+        return tuple(dict.fromkeys(parts))
 
     def check(self, file: "EventFile", process: str | None = None) -> None:
         """Refuse what the selection does."""
@@ -65,37 +67,55 @@ class Prepared(RecordProcessor):
 
     def rows(self, records: ak.Array) -> ak.Array:
         """Return the selection's rows, with only those new fields that the settings call for."""
-        if self.shift:
-            records = shifted(records, self.shift[0].objects, self.shift[1] * self.shift[0].size)
-        rows = self.selection.rows(records)
-        if not np.array_equal(places := places_of(rows, records), np.arange(len(records))):
-            records = records[places]
         accepted = self._accepted(records)
-        factors = [each(records) for each in self.scale_factors]
+        rows = finite_rows(self._selected, records, self.selection.parts, accepted)
+        if not np.array_equal(places := places_of(rows, records), np.arange(len(records))):
+            records, accepted = records[places], accepted[places]
+        with np.errstate(invalid="ignore"):
+            records = self._shifted(records)
+        factors = [evaluator(records, accepted) for evaluator in self.scale_factors]
         if self.triggers or self.flags or self.mask or factors:
-            rows = ak.with_field(rows, np.prod([accepted, *factors], axis=0), "correction")
+            correction = np.prod([accepted, *factors], axis=0, dtype=np.float64)
+            rows = ak.with_field(rows, correction, "correction")
+        if not self.sides:
+            return rows
+        columns = np.ones((len(records), len(self.sides)), np.float32)
+        lengths = np.zeros(columns.shape, np.int32)
+        for place, (source, side) in enumerate(self.sides):
+            if isinstance(source, Evaluator):
+                pairs = zip(self.scale_factors, factors, strict=True)
+                others = [factor for evaluator, factor in pairs if evaluator is not source]
+                varied = source(records, accepted, side)
+                columns[:, place] = np.prod([accepted, varied, *others], axis=0)
+            elif source:
+                columns[:, place], lengths[:, place] = weight_ratio(records, source, side, accepted)
+        return ak.with_field(ak.with_field(rows, columns, "factors"), lengths, "list_lengths")
 
-        def column(source: Evaluator | WeightVariation | None, side: str) -> Vector:
-            if not isinstance(source, Evaluator):
-                return _weight_ratio(records, source, side) if source else np.ones(len(records))
-            pairs = zip(self.scale_factors, factors, strict=True)
-            others = [factor for each, factor in pairs if each is not source]
-            return np.asarray(np.prod([accepted, source(records, side), *others], axis=0))
+    def _selected(self, records: ak.Array) -> ak.Array:
+        return self.selection.rows(self._shifted(records))
 
-        if self.sides:
-            columns = np.stack([column(*each) for each in self.sides], axis=1, dtype=np.float32)
-            rows = ak.with_field(rows, columns, "factors")
-        return rows
+    def _shifted(self, records: ak.Array) -> ak.Array:
+        if not self.shift:
+            return records
+        return shifted(records, self.shift[0].objects, self.shift[1] * self.shift[0].size)
 
     def _accepted(self, records: ak.Array) -> Vector:
-        bits = {name: _number(records, name) != 0 for name in (*self.triggers, *self.flags)}
-        passed = [np.ones(len(records), bool), *(bits[name] for name in self.flags)]
-        if self.triggers:
-            passed.append(np.any([bits[name] for name in self.triggers], axis=0))
+        accepted = np.ones(len(records), bool)
         if self.mask:
             blocks = (_number(records, name).astype(np.uint32) for name in LUMINOSITY_BLOCK)
-            passed.append(self.mask(*blocks))
-        return np.asarray(np.all(passed, axis=0), np.float64)
+            accepted &= np.asarray(self.mask(*blocks))
+        if self.triggers:
+            present = [name for name in self.triggers if name in records[RAW].fields]
+            if not present and accepted.any():
+                raise InputError(
+                    f"The file has none of the triggers {', '.join(self.triggers)}, so all its "
+                    "events would be lost. Add the trigger of its era, or leave the file out. "
+                    "For collision data, events.luminosity_mask can leave out its runs."
+                )
+            accepted &= np.any([_number(records, name) != 0 for name in present], axis=0)
+        for name in self.flags:
+            accepted &= _number(records, name) != 0
+        return accepted
 
 
 def shifted(records: ak.Array, objects: str, change: float) -> ak.Array:
@@ -119,29 +139,11 @@ def _with_fields(records: ak.Array, objects: str, fields: Mapping[str, ak.Array]
     return records
 
 
-def _weight_ratio(records: ak.Array, variation: WeightVariation, side: str) -> Vector:
-    item = getattr(variation, side)
-    nominal = np.ones(len(records))
-    if variation.nominal:
-        nominal = _number(records, variation.nominal)
-    elif split_item(item)[0] == _ABSOLUTE_WEIGHTS:
-        nominal = ak.to_numpy(records["weight"])
-    ratio = np.divide(_number(records, item), nominal, np.ones(len(records)), where=nominal != 0)
-    if not np.isfinite(ratio).all():
-        raise InputError(f"{item} is NaN or infinite for some events.")
-    return np.asarray(ratio)
-
-
-def _number(records: ak.Array, item: str) -> Vector:
-    """Return each event's value of a branch, or of one place in its list."""
-    name, place = split_item(item)
-    branch = records["branches", name]
-    if (branch.ndim > 1) != (place is not None):
-        hint = f"Give a place in it, as in {name}[0]." if place is None else f"Write {name}."
-        raise InputError(f"{name} is {'a' if place is None else 'no'} list. {hint}")
-    if place is not None and (sizes := counts(branch)).min(initial=place + 1) <= place:
-        raise InputError(
-            f"{name} has only {sizes.min()} values in some events, so there is no {item}. "
-            "'processes' limits a variation to the samples that have it."
-        )
-    return np.asarray(ak.to_numpy(branch if place is None else branch[:, place]))
+def _number(records: ak.Array, name: str) -> Vector:
+    """Return each event's value of a branch that decides whether it is accepted."""
+    branch = records[RAW, name]
+    if branch.ndim > 1:
+        raise InputError(f"{name} is a list, where one value for each event is needed.")
+    if not np.isfinite(values := np.asarray(ak.to_numpy(branch))).all():
+        raise InputError(f"{name} is NaN or infinite for some events.")
+    return values

@@ -9,11 +9,12 @@ import numpy as np
 from . import delphes, nanoaod, ntuple, skim
 from .bes3 import dst
 from .branches import branches_of
+from .column_checks import check_finite, check_units
 from .errors import InputError, suggest
-from .jagged import flat
+from .event_settings import optional_branch
 from .layout import STOCK, Layout
 from .lazy import is_lazy, partitionwise
-from .records import PARTS, RAW, Columns, branch_of, to_records
+from .records import PARTS, PHOTON_PLACE, RAW, WITH_NAN, Columns, branch_of, to_records
 
 
 class Reader(Protocol):
@@ -47,6 +48,8 @@ _HINTS = {
     **dict.fromkeys(("decays", "truth", "genjets", "genmet"), _IS_DATA),
 }
 _BUILDS_ON = {"impact": "jets", "taus": "alljets"}
+_ABSENT = "absent_"
+"""Marks a branch that a skim's source lacked, unlike one that the skim was not asked to keep."""
 
 
 def recognise(present: Collection[str], layout: Layout = STOCK) -> Reader:
@@ -68,7 +71,10 @@ def recognise(present: Collection[str], layout: Layout = STOCK) -> Reader:
 
 
 def available_parts(present: Collection[str], layout: Layout = STOCK) -> list[str]:
-    """Return the parts that a tree with these branches can supply and a skim should keep."""
+    """Return the parts that a tree with these branches can supply and a skim should keep.
+
+    A skim keeps a NaN too, since only the search knows whether anything uses it.
+    """
     reader = recognise(present, layout)
     found = {}
     for part in PARTS:
@@ -76,7 +82,8 @@ def available_parts(present: Collection[str], layout: Layout = STOCK) -> list[st
             found[part] = _branches_for(reader, part, present, layout)
         except InputError:
             continue
-    return [part for part in found if found[part] and _BUILDS_ON.get(part, part) in found]
+    parts = [part for part in found if found[part] and _BUILDS_ON.get(part, part) in found]
+    return [*parts, WITH_NAN]
 
 
 def branches_to_read(
@@ -89,16 +96,24 @@ def branches_to_read(
 
 
 def raw_source(reader: Reader, name: str, present: Container[str]) -> str | None:
-    """Return the branch that holds a raw branch's values, if the tree has one."""
+    """Return the branch that holds a raw branch's values, if the tree has one.
+
+    An optional branch needs none, but a skim must then show that its source had none.
+    """
+    if (optional := optional_branch(name)) and reader is not dst:
+        absent = raw_source(reader, _ABSENT + optional, present) if reader is skim else optional
+        return raw_source(reader, optional, present) or absent
     source = skim.raw_source(name, present) if reader is skim else name
     return source if reader is not dst and source in present else None
 
 
 def _branches_for(reader: Reader, part: str, present: Collection[str], layout: Layout) -> list[str]:
+    if part == WITH_NAN:
+        return []
     if name := branch_of(part):
         if source := raw_source(reader, name, present):
-            return [source]
-        raise InputError(_no_raw_branch(reader, name, present))
+            return [source] * (source in present)
+        raise InputError(_no_raw_branch(reader, optional_branch(name) or name, present))
     names = reader.branches_for(part, present, layout)
     if names is None:
         raise InputError(
@@ -111,7 +126,7 @@ def _branches_for(reader: Reader, part: str, present: Collection[str], layout: L
             f"The tree has no branch {', '.join(missing)}, which is needed to read its {part!r}. "
             + " ".join(filter(None, remedies))
         )
-    return names
+    return [*names, *_photon_places(reader, [part], present)]
 
 
 def _no_raw_branch(reader: Reader, name: str, present: Collection[str]) -> str:
@@ -155,18 +170,30 @@ def _read_records(used: ak.Array, name: str, parts: tuple[str, ...], layout: Lay
 def _read(
     reader: Reader, branches: Mapping[str, ak.Array], parts: Collection[str], layout: Layout
 ) -> Columns:
-    columns = reader.read(branches, [part for part in parts if not branch_of(part)], layout)
+    plain = [part for part in parts if not branch_of(part) and part != WITH_NAN]
+    with np.errstate(invalid="ignore"):
+        columns = reader.read(branches, plain, layout)
+    columns |= {name: branches[name] for name in _photon_places(reader, plain, branches)}
     for name in filter(None, map(branch_of, parts)):
-        values = branches[str(raw_source(reader, name, branches))]
-        if values.ndim > 2 or values.fields:
-            raise InputError(f"The branch {name} holds neither a number nor a list of numbers.")
-        columns[f"{RAW}_{name}"] = values
-    for name, column in columns.items():
-        values = flat(column) if column.ndim > 1 else ak.to_numpy(column)
-        # A DST leaves the beams to the settings.
-        if values.dtype.kind == "f" and not (np.isfinite(values).all() or name.startswith("beam_")):
-            raise InputError(
-                f"{name.removeprefix(f'{RAW}_')} holds a NaN or an infinity. Mend or remove the "
-                "events that have one."
-            )
+        columns |= _raw_column(reader, name, branches, columns)
+    # An ntuple's column with a NaN is left in its own units.
+    check_finite(columns, lenient=WITH_NAN in parts and reader is not ntuple)
+    check_units(columns)
     return columns
+
+
+def _raw_column(
+    reader: Reader, name: str, branches: Mapping[str, ak.Array], columns: Columns
+) -> Columns:
+    if optional := optional_branch(name):
+        if not raw_source(reader, optional, branches):
+            return {f"{RAW}_{_ABSENT}{optional}": ak.zeros_like(columns["weight"], dtype=bool)}
+        name = optional
+    values = branches[str(raw_source(reader, name, branches))]
+    if values.ndim > 2 or values.fields:
+        raise InputError(f"The branch {name} holds neither a number nor a list of numbers.")
+    return {f"{RAW}_{name}": values}
+
+
+def _photon_places(reader: Reader, parts: Container[str], present: Container[str]) -> list[str]:
+    return [PHOTON_PLACE] * (reader is skim and "photons" in parts and PHOTON_PLACE in present)

@@ -58,6 +58,10 @@ PARTS: dict[str, tuple[str, ...]] = {
 LHC_PARTS = tuple(part for part in PARTS if part not in {"beam", "tracks", "showers", "decays"})
 JET_MARKS = ("jets_clean", "jets_complete")
 """Only NanoAOD has these: the jet is no other object, and all its constituents are there."""
+PHOTON_PLACE = "photons_place"
+"""Only NanoAOD has it: an identified photon's place in the file's own list of photons."""
+WITH_NAN = "nonfinite"
+"""A part without columns. It lets NaN and infinity through, for :mod:`.nonfinite` to judge."""
 RAW = "branches"
 """The collection of the file's own branches."""
 TRUTH_COLLECTIONS = ("particles", "genjets", "flavors", "genmet", "decays")
@@ -88,6 +92,7 @@ def column_names(parts: Iterable[str]) -> list[str]:
     return [
         name
         for part in parts
+        if part != WITH_NAN
         for name in ([f"{RAW}_{branch_of(part)}"] if branch_of(part) else PARTS[part])
     ]
 

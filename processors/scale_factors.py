@@ -1,5 +1,6 @@
 """Scale factors from correctionlib, for whole events or as a product over their objects."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +10,12 @@ import numpy as np
 from .errors import InputError, suggest
 from .event_settings import ScaleFactor
 from .jagged import Vector, counts, flat
+from .records import RAW
 from .tau_candidates import is_true_tau
 
 _PARTS = {"event": (), "photons": ("photons",), "true_taus": ("taus", "truth")}
+_TAG = "the tag"
+"""A key among the variables that no branch can have."""
 
 
 @dataclass(frozen=True)
@@ -37,52 +41,97 @@ class Evaluator:
         """The parts of the records that it reads, besides the file's own branches."""
         return _PARTS[self.settings.objects]
 
-    def __call__(self, records: ak.Array, side: str = "nominal") -> Vector:
-        """Return each event's factor; ``side`` is nominal, up or down."""
-        own = self.settings
-        event, variables = self._variables(records)
-        values: dict[str, Any] = {name: variables[source] for name, source in own.inputs.items()}
-        values |= own.fixed | ({own.switch: getattr(own, side)} if own.switch else {})
-        factor = np.ones(len(records))
-        if len(event):
-            try:
-                arguments = [
-                    _typed(values[each.name], each.type) for each in self.correction.inputs
-                ]
-                np.multiply.at(factor, event, self.correction.evaluate(*arguments))
-            except (IndexError, RuntimeError, TypeError, ValueError) as error:
-                raise InputError(
-                    f"{self._where} cannot be evaluated: {error}. Check its inputs, min_pt and "
-                    "max_eta."
-                ) from None
-        if not (np.isfinite(factor) & (factor >= 0)).all():
+    def __call__(self, records: ak.Array, accepted: Vector, side: str = "nominal") -> Vector:
+        """Return each accepted event's factor, and 1 for others; ``side`` is nominal, up or down.
+
+        An untagged tau for which the correction has no value, as for two prongs, has a factor of 1.
+        """
+        settings, product = self.settings, np.ones(len(records))
+        event, variables = self._variables(records, accepted)
+        if not len(event):
+            return product
+        values: dict[str, Any] = {name: variables[key] for name, key in settings.inputs.items()}
+        values |= settings.fixed
+        if settings.switch:
+            values[settings.switch] = getattr(settings, side)
+        arguments = [_typed(values[item.name], item.type) for item in self.correction.inputs]
+        try:
+            factors = self._evaluated(arguments, variables.get(_TAG, np.ones(len(event))) > 0)
+        except (IndexError, RuntimeError, TypeError, ValueError) as error:
+            raise InputError(
+                f"{self._where} cannot be evaluated: {error}. Check its inputs, min_pt and max_eta."
+            ) from None
+        if not (np.isfinite(factors) & (factors >= 0)).all():
             raise InputError(f"{self._where} is negative, NaN or infinite for some events.")
-        return factor
+        np.multiply.at(product, event, factors)
+        return product
 
     @property
     def _where(self) -> str:
         return f"The scale factor {self.settings.name!r}"
 
-    def _variables(self, records: ak.Array) -> tuple[Vector, dict[str, Vector]]:
+    def _evaluated(self, arguments: list[Any], required: Vector) -> Vector:
+        """Return the factors, with 1 where no category has one and none is ``required``."""
+
+        def evaluate(rows: Vector) -> Any:
+            chosen = (value[rows] if np.ndim(value) else value for value in arguments)
+            return self.correction.evaluate(*chosen)
+
+        with suppress(IndexError):
+            return np.asarray(self.correction.evaluate(*arguments))
+        factors = np.ones(len(required))
+        if required.any():
+            factors[required] = evaluate(required)
+        for row in np.flatnonzero(~required):
+            with suppress(IndexError):
+                [factors[row]] = evaluate(row[None])
+        return factors
+
+    def _variables(self, records: ak.Array, accepted: Vector) -> tuple[Vector, dict[str, Vector]]:
         """Return the event of each corrected object, and the objects' variables."""
-        own = self.settings
-        event, variables = np.arange(len(records)), {}
-        sizes, chosen = np.ones(len(records), np.int64), np.ones(len(records), bool)
+        settings = self.settings
+        event, chosen, variables = np.arange(len(records)), accepted, {}
         if self.parts:
             objects = records[self.parts[0]]
-            sizes = counts(objects)
-            event = np.repeat(event, sizes)
+            event = np.repeat(event, counts(objects))
             variables = {name: flat(objects[name]) for name in ("pt", "eta", "phi")}
             variables["abs_eta"] = np.abs(variables["eta"])
-            chosen = (variables["pt"] > own.min_pt) & (variables["abs_eta"] < own.max_eta)
-            if own.objects == "true_taus":
+            chosen = accepted[event] & (variables["pt"] > settings.min_pt)
+            self._check_finite({name: values[chosen] for name, values in variables.items()})
+            chosen &= variables["abs_eta"] < settings.max_eta
+            if settings.objects == "true_taus":
                 chosen &= flat(is_true_tau(objects, records["truth", "particles"]))
-        for name in own.branches:
-            branch = records["branches", name]
-            if branch.ndim > 1 and not (self.parts and np.array_equal(counts(branch), sizes)):
-                raise InputError(f"{self._where}: {name} has no value for each of {own.objects}.")
-            variables[name] = flat(branch) if branch.ndim > 1 else ak.to_numpy(branch)[event]
-        return event[chosen], {name: each[chosen] for name, each in variables.items()}
+                variables[_TAG] = flat(objects["tag"])
+        for name in settings.branches:
+            branch = records[RAW, name]
+            is_list = branch.ndim > 1
+            variables[name] = (
+                self._by_object(records, name) if is_list else ak.to_numpy(branch)[event]
+            )
+        variables = {name: values[chosen] for name, values in variables.items()}
+        self._check_finite(variables)
+        return event[chosen], variables
+
+    def _check_finite(self, variables: dict[str, Vector]) -> None:
+        for name, values in variables.items():
+            if not np.isfinite(values).all():
+                raise InputError(
+                    f"{self._where}: {name} holds a NaN or an infinity. Mend or remove the events "
+                    "that have one, or reject them by events.flags."
+                )
+
+    def _by_object(self, records: ak.Array, name: str) -> Vector:
+        """Return the values of one of the file's lists that belong to the objects."""
+        branch, objects = records[RAW, name], records[self.parts[0]] if self.parts else None
+        is_photons = self.settings.objects == "photons" and name.startswith("Photon_")
+        if objects is not None and is_photons and "place" in objects.fields:
+            return flat(branch[objects["place"]])
+        if objects is not None and np.array_equal(counts(branch), counts(objects)):
+            return flat(branch)
+        hint = " If this is a skim, skim its source again." if is_photons else ""
+        raise InputError(
+            f"{self._where}: {name} has no value for each of {self.settings.objects}.{hint}"
+        )
 
 
 def _typed(value: Any, kind: str) -> Any:

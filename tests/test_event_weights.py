@@ -55,7 +55,7 @@ def nano(path, seed, *, first=0, is_data=False, size=SIZE):
     return columns
 
 
-def selected(folder, datasets, config="", chunk_size=250):
+def selected(folder, datasets, config="", chunk_size=250, processor=None):
     (folder / "sets.json").write_text(json.dumps(datasets))
     (folder / "config.toml").write_text(config)
     settings = configured(SearchSettings(), folder / "config.toml")
@@ -65,7 +65,7 @@ def selected(folder, datasets, config="", chunk_size=250):
     nominal, others = ([d for d in listed if d.is_nominal == wanted] for wanted in (True, False))
     with executors.start(executors.Execution("iterative", chunk_size=chunk_size)) as pool:
         stage = Run(settings, nominal, pool, out, {"select": out}, varied_datasets=others)
-        select(stage, Met(), Met())
+        select(stage, processor or Met(), processor or Met())
     return stage
 
 

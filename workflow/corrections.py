@@ -13,6 +13,7 @@ from ..processors.errors import InputError, suggest
 from ..processors.event_settings import ScaleFactor
 from ..processors.jagged import Vector
 from ..processors.scale_factors import Evaluator
+from .correction_keys import check_keys
 from .validation import read_json, validate
 
 _Number = Annotated[int, Field(ge=1, lt=2**32)]
@@ -47,4 +48,6 @@ def read_scale_factor(settings: ScaleFactor) -> Evaluator:
         raise InputError(f"{settings.file}: this is no correctionlib file ({error}).") from None
     if loaded is None:
         raise InputError(f"{settings.file} has no correction {name!r}. {suggest(name, by_name)}")
-    return Evaluator(settings, loaded[name])
+    evaluator = Evaluator(settings, loaded[name])
+    check_keys(settings, by_name[name]["data"])
+    return evaluator

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
-import awkward as ak
-import numpy as np
 from pydantic_core import to_json
 
+from ..processors import skim
 from ..processors.base import RecordProcessor
 from ..processors.errors import InputError
 from ..processors.event_settings import WeightVariation
+from ..processors.files import EventFile, inspect
 from ..processors.prepared import Prepared
+from ..processors.records import branch_part
 from ..processors.scale_factors import Evaluator
 from ..processors.tasks import write_atomically
 from ..stats.variations import UP
@@ -20,13 +21,11 @@ from .corrections import read_mask, read_scale_factor
 from .datasets import Dataset
 from .detectors import record_detectors
 from .events import COLLISIONS, SIMULATION, VARIATIONS
-from .regroup import shard_paths
 from .shards import Member, ShardWriter
 from .stages import OUTPUT, Run, Settings
 from .totals import Totals
+from .variation_checks import check_factors
 from .variations import Variation, list_variations
-
-_LARGEST_MEAN_FACTOR = 3
 
 
 def select(
@@ -97,7 +96,7 @@ class _Plan:
 
     def _reweighted(self, process: str) -> tuple[WeightVariation, ...]:
         weights = self.stage.settings.variations.weights if self.variations else ()
-        return tuple(each for each in weights if process in (each.processes or [process]))
+        return tuple(weight for weight in weights if weight.acts_on(process))
 
     def _with_sides(self, weights: tuple[WeightVariation, ...]) -> Prepared:
         by_name = {each.name: each for each in weights}
@@ -140,13 +139,16 @@ def _select(stage: Run[Any], plan: _Plan) -> dict[str, Totals]:
     }
     for writer in writers.values():
         writer.open_files()
-    record_detectors(stage, (file for each in writers.values() for file in each.files.values()))
+    files = [file for writer in writers.values() for file in writer.files.values()]
+    record_detectors(stage, files)
+    if plan.corrected:
+        _check_triggers(stage, files)
     totals: dict[str, Totals] = {}
     for writer in writers.values():
         for name, own in writer.write().items():
             if totals.setdefault(name, own).entries != own.entries:
                 raise InputError(f"A file of {name!r} could be read at first, but no more. Rerun.")
-    _check_weights(stage, plan.variations)
+    check_factors(stage, plan.variations)
     write_atomically(stage.folder / VARIATIONS, to_json(plan.variations))
     stage.save(totals)
     for writer in writers.values():
@@ -154,20 +156,16 @@ def _select(stage: Run[Any], plan: _Plan) -> dict[str, Totals]:
     return totals
 
 
-def _check_weights(stage: Run[Any], variations: Sequence[Variation]) -> None:
-    """Raise for whole weights that were taken for factors, or the other way round."""
-    weights = [each for each in variations if each.acts_on == "weight"]
-    sums = np.zeros((len(stage.datasets), 1 + len(weights)))
-    for path in shard_paths(stage.folder / SIMULATION) if weights else ():
-        rows = ak.from_parquet(path, columns=["dataset", "weight", "factors"])
-        factors = ak.to_numpy(rows["factors"])[:, [each.place for each in weights]]
-        sizes = np.abs(ak.to_numpy(rows["weight"]))[:, None]
-        np.add.at(sums, ak.to_numpy(rows["dataset"]), sizes * np.insert(factors, 0, 1, axis=1))
-    for dataset, (nominal, *varied) in zip(stage.datasets, sums, strict=True):
-        for variation, own in zip(weights, varied, strict=True):
-            if not nominal / _LARGEST_MEAN_FACTOR <= own <= nominal * _LARGEST_MEAN_FACTOR:
-                raise InputError(
-                    f"The variation {variation.source!r} multiplies dataset {dataset.name!r} by "
-                    f"{own / nominal:.3g}. If its branches hold whole weights, name the nominal "
-                    "one in 'nominal'; if they hold factors, leave that out."
-                )
+def _check_triggers(stage: Run[Any], files: Sequence[EventFile]) -> None:
+    """Raise for a trigger that no file has, which is misspelt."""
+    read = {name for file in files for name in file.branches}
+    for trigger in stage.settings.events.triggers if files else ():
+        if read.isdisjoint([trigger, skim.raw_source(trigger, read)]):
+            hint = ""
+            try:  # Its refusal names the nearest branches.
+                inspect(files[0].path, [branch_part(trigger)], files[0].tree, files[0].layout)
+            except InputError as error:
+                hint = "" if files[0].header else f" {error}"
+            raise InputError(
+                f"No file has the trigger {trigger}. Mend or remove it in events.triggers.{hint}"
+            )

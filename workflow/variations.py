@@ -1,18 +1,19 @@
 """The systematic variations of a run, from its config and its ``variation`` datasets."""
 
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from typing import Literal
 
 from ..processors.errors import InputError, suggest
+from ..processors.event_settings import WeightVariation
 from ..stats.variations import DOWN, UP
 from .datasets import Dataset
 from .search import Search
 from .settings import SearchSettings
+from .variation_names import same_source, sides_of
 
-_DIRECTED = re.compile(r"(.+?)[_ -]*(up|down)", re.IGNORECASE)
 _Target = Literal["weight", "correction", "objects", "files"]
 
 
@@ -63,7 +64,6 @@ def list_variations(
 ) -> list[Variation]:
     """Return every side of every source, or raise if they do not fit the datasets."""
     simulated = [each for each in nominal if not each.is_data]
-    processes = sorted({each.process for each in simulated})
     found: list[Variation] = []
 
     def add(
@@ -75,12 +75,8 @@ def list_variations(
     ) -> None:
         found.append(Variation(source, side, acts_on, len(found), datasets or {}, **flags))
 
-    for weight in settings.variations.weights:
-        for name in set(weight.processes) - set(processes):
-            raise InputError(
-                f"The variation {weight.name!r} names the process {name!r}, which no dataset has. "
-                f"{suggest(name, processes)}"
-            )
+    _check_processes(settings.variations.weights, sorted({each.process for each in simulated}))
+    for weight in _weight_sources(settings.variations.weights):
         for side in (UP, DOWN) if weight.down else (UP,):
             add(weight.name, side, "weight", normalised=weight.normalise)
     for factor in settings.events.scale_factors:
@@ -91,23 +87,18 @@ def list_variations(
             add(scale.name, side, "objects", {each.name: each.name for each in simulated})
     for (source, side), datasets in _by_side(varied).items():
         add(source, side, "files", {str(each.replaces): each.name for each in datasets})
-    _check_names(found)
+    _check_sources(found)
     return found
 
 
 def _by_side(varied: Sequence[Dataset]) -> dict[tuple[str, str], list[Dataset]]:
-    groups = defaultdict(list)
+    groups, sides = defaultdict(list), sides_of({dataset.variation for dataset in varied})
     for dataset in varied:
         if dataset.is_data:
             raise InputError(
                 f"Dataset {dataset.name!r} is collision data, which have no variation."
             )
-        match = _DIRECTED.fullmatch(dataset.variation)
-        # "pileup" names a source, where "pileUp" and "pile_up" name a side.
-        if match and not dataset.variation[len(match[1]) :].startswith("up"):
-            groups[match[1], match[2].lower()].append(dataset)
-        else:
-            groups[dataset.variation, UP].append(dataset)
+        groups[sides[dataset.variation]].append(dataset)
     return dict(sorted(groups.items()))
 
 
@@ -133,9 +124,49 @@ def _pairs(nominal: Sequence[Dataset], varied: Sequence[Dataset]) -> Iterator[tu
             yield first.name, second.name
 
 
-def _check_names(variations: Sequence[Variation]) -> None:
-    sides = Counter((each.source, each.side) for each in variations)
-    origins = Counter(source for source, _ in {(each.source, each.acts_on) for each in variations})
-    for each in variations:
-        if sides[each.source, each.side] > 1 or origins[each.source] > 1:
-            raise InputError(f"Two variations have the name {each.source!r}. Rename one.")
+def _check_processes(weights: Sequence[WeightVariation], processes: Sequence[str]) -> None:
+    for weight in weights:
+        if unknown := [name for name in weight.processes if name not in processes]:
+            raise InputError(
+                f"The variation {weight.name!r} names the process {unknown[0]!r}, which no dataset "
+                f"has. {suggest(unknown[0], processes)}"
+            )
+
+
+def _weight_sources(weights: Sequence[WeightVariation]) -> list[WeightVariation]:
+    """Return one entry for each source. Several may share a name if their processes differ."""
+    for first, second in combinations(weights, 2):
+        if first.name != second.name:
+            continue
+        if not first.processes or any(map(second.acts_on, first.processes)):
+            raise InputError(
+                f"Two variations have the name {first.name!r}. Rename one, or give each its own "
+                "'processes'."
+            )
+        if (bool(first.down), first.normalise) != (bool(second.down), second.normalise):
+            raise InputError(
+                f"The variations named {first.name!r} must agree in 'normalise', and in whether "
+                "they have a down."
+            )
+    sources = list({weight.name: weight for weight in weights}.values())
+    sides = sides_of([weight.name for weight in sources if not weight.down])
+    for (first, first_side), (second, second_side) in combinations(sides.items(), 2):
+        if first_side[0] == second_side[0] and first_side != second_side:
+            raise InputError(
+                f"The variations {first!r} and {second!r} are two sides of one source, but would "
+                "be two parameters. Give them as the up and the down of one."
+            )
+    return sources
+
+
+def _check_sources(variations: Sequence[Variation]) -> None:
+    for first, second in combinations(variations, 2):
+        if same_source(first.source) != same_source(second.source):
+            continue
+        if first.side == second.side or first.acts_on != second.acts_on:
+            raise InputError(f"Two variations have the name {first.source!r}. Rename one.")
+        if one_sided := sorted(first.datasets.keys() ^ second.datasets.keys()):
+            raise InputError(
+                f"The variation {first.source!r} replaces dataset {one_sided[0]!r} on only one of "
+                "its two sides. Give the other side's dataset too."
+            )
