@@ -17,6 +17,10 @@ class UnreadableFileError(InputError):
     """A file is truncated, empty, corrupt or not ROOT, or it lacks the tree."""
 
 
+class UnreachableFileError(InputError):
+    """A server or a disk does not deliver a file. The file may be sound, so it is never skipped."""
+
+
 def suggest(name: str, valid: Iterable[str], *, most: int = 1) -> str:
     """Return a sentence with the valid name nearest to ``name``, or with all of them.
 

@@ -8,23 +8,43 @@ from pathlib import Path
 from typing import Any
 
 import uproot
-from fsspec.implementations.local import LocalFileSystem
-from uproot.source.fsspec import FSSpecSource
+from uproot.source.chunk import Chunk, Source
 
 from .branches import Branches
 from .deferred_branches import CLASSES
-from .errors import DISK_FULL, InputError, UnreadableFileError
-from .paths import fingerprint, locate, seekable
-
-# libdeflate is twice as fast as zlib. The documented `uproot.ZLIB.library` changes only writing.
-uproot.compression._DecompressZLIB.library = "deflate"  # noqa: SLF001
+from .errors import InputError, UnreachableFileError, UnreadableFileError
+from .stored_files import OPEN_FILES, Range, StoredFile, forget_files, stored_file
 
 
-class _LocalSource(FSSpecSource):  # type: ignore[misc]
-    """Reads in the calling thread: handing a request to another costs more than a local read."""
+class CheckedSource(Source):  # type: ignore[misc]
+    """uproot's ``handler`` for a :class:`.StoredFile`, whose failed requests are repeated."""
 
-    def chunks(self, ranges: list[tuple[int, int]], notifications: Any) -> list[Any]:
-        chunks = [self.chunk(start, stop) for start, stop in ranges]
+    closed = False  # It holds no handle.
+
+    def __init__(self, file_path: str, **_options: Any) -> None:
+        super().__init__()
+        self._stored = stored_file(file_path)
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return type(self), (self.file_path,)
+
+    def __exit__(self, *_error: object) -> None:
+        pass
+
+    @property
+    def file_path(self) -> str:
+        """The path or URL."""
+        return self._stored.path
+
+    def chunk(self, start: int, stop: int) -> Chunk:
+        """Return a range of bytes."""
+        [content] = self._stored.read([(start, stop)])
+        return Chunk.wrap(self, content, start)
+
+    def chunks(self, ranges: list[Range], notifications: Any, **_options: Any) -> list[Chunk]:
+        """Return ranges of bytes, and put them on uproot's queue."""
+        contents = zip(self._stored.read(ranges), ranges, strict=True)
+        chunks = [Chunk.wrap(self, content, start) for content, (start, _) in contents]
         for chunk in chunks:
             notifications.put(chunk)
         return chunks
@@ -32,7 +52,7 @@ class _LocalSource(FSSpecSource):  # type: ignore[misc]
 
 def open_file(path: str) -> uproot.ReadOnlyDirectory:
     """Return the file, which stays open for its next chunks."""
-    return _open(path, fingerprint(path))
+    return _open(stored_file(path))
 
 
 def find_tree(path: str, names: Collection[str]) -> str:
@@ -57,7 +77,8 @@ def tree_branches(path: str, name: str, start: int = 0, stop: int | None = None)
     if isinstance(tree, uproot.TTree):
         keys = {key: key for key in tree.iterkeys(full_paths=False)}
     else:  # An RNTuple's collections are records, where NanoAOD's TTree has Jet_pt.
-        fields = tree.keys()
+        # tree.keys() would search all fields for the children of each one.
+        fields = [field.path for field in tree.all_fields if field.path]
         keys = {key.replace(".", "_"): key for key in fields} | {key: key for key in fields}
     return Branches(keys, lambda key: tree[keys[key]].array(entry_start=start, entry_stop=stop))
 
@@ -65,6 +86,7 @@ def tree_branches(path: str, name: str, start: int = 0, stop: int | None = None)
 def close_all() -> None:
     """Forget the files that this process keeps open."""
     _open.cache_clear()
+    forget_files()
 
 
 @contextmanager
@@ -73,7 +95,11 @@ def blaming(path: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise type(error)(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
+        if isinstance(error, UnreachableFileError):
+            close_all()  # uproot may keep half of what it was reading.
+        message = str(error)
+        is_named = message.startswith((f"{path}: ", f"{path} changed"))
+        raise type(error)(message if is_named else f"{path}: {message}") from None
     except (MemoryError, ImportError):
         raise
     except Exception as error:
@@ -81,31 +107,15 @@ def blaming(path: str) -> Iterator[None]:
         frames = traceback.extract_tb(error.__traceback__)
         packages = {part for frame in frames for part in Path(frame.filename).parts}
         reason = " ".join(str(error).split())[:200] or type(error).__name__
-        if "uproot" not in packages or getattr(error, "errno", None) in DISK_FULL:
+        # An error with a number comes from the system, as for a full disk, and not from the bytes.
+        if "uproot" not in packages or getattr(error, "errno", None):
             raise
-        if "fsspec" in packages:
-            raise InputError(f"{path}: the file cannot be reached ({reason}).") from error
         message = f"{path}: the file is truncated or corrupt ({reason})."
         raise UnreadableFileError(message) from error
 
 
-@functools.lru_cache(maxsize=4)
-def _open(path: str, _fingerprint: str) -> Any:
-    filesystem, name = locate(path)
-    if (size := filesystem.size(name)) == 0:
-        raise UnreadableFileError("The file is empty.")
-    try:
-        file = uproot.open(
-            {seekable(path): None},
-            array_cache=None,
-            custom_classes=CLASSES,
-            handler=_LocalSource if isinstance(filesystem, LocalFileSystem) else None,
-        )
-    except ValueError as error:
-        raise UnreadableFileError("This is not a ROOT file.") from error
-    if size and size < file.file.fEND:
-        file.close()
-        raise UnreadableFileError(
-            f"The file is truncated: it has {size:,} of its {file.file.fEND:,} bytes."
-        )
-    return file
+@functools.lru_cache(maxsize=OPEN_FILES)
+def _open(stored: StoredFile) -> Any:
+    return uproot.open(
+        {stored.path: None}, array_cache=None, custom_classes=CLASSES, handler=CheckedSource
+    )

@@ -1,59 +1,20 @@
 """Event files behind a web server that the tests start."""
 
+# ruff: noqa: F811 - The imported fixtures.
+
 import json
-import re
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from web_site import few_attempts, site  # noqa: F401
 
 from rarefind.analyses.ds_gamma import SEARCH
 from rarefind.processors.errors import InputError
 from rarefind.processors.files import Chunk, inspect, process_chunk, read_file
 from rarefind.processors.jet_features import JetFeatures
 from rarefind.processors.paths import fingerprint
-from rarefind.processors.trees import close_all
 from rarefind.workflow.datasets import load_datasets
 from rarefind.workflow.partitions import partitions
-
-
-@pytest.fixture
-def site():
-    site = SimpleNamespace(files={}, ranges=True, headers={}, sent=0)
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_HEAD(self):
-            if (content := site.files.get(self.path)) is None:
-                self.send_error(404)
-                return b""
-            asked = site.ranges and re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers["Range"] or "")
-            self.send_response(206 if asked else 200)
-            if asked:
-                start, stop = int(asked[1]), min(int(asked[2]) + 1, len(content))
-                self.send_header("Content-Range", f"bytes {start}-{stop - 1}/{len(content)}")
-                content = content[start:stop]
-            for name, value in {"Content-Length": len(content), **site.headers}.items():
-                self.send_header(name, value)
-            self.end_headers()
-            return content
-
-        def do_GET(self):
-            content = self.do_HEAD()
-            site.sent += len(content)
-            self.wfile.write(content)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.handle_error = lambda *_: None  # A client may hang up on a whole file.
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        site.url = f"http://127.0.0.1:{server.server_port}"
-        yield site
-        close_all()
-        server.shutdown()
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from ..processors.errors import InputError
-from ..processors.paths import fingerprint
+from ..processors.paths import check_unchanged, fingerprint
 from ..processors.tasks import InlineExecutor, Result
 from .local_processes import LocalProcesses
 from .options import CHUNK_SIZE
@@ -62,9 +62,10 @@ class Pool:
 
     def check_unchanged(self, path: str) -> None:
         """Raise if an input file has changed, before anything that was read from it is kept."""
-        present = fingerprint(path)
-        if self.fingerprints.setdefault(path, present) != present:
-            raise InputError(f"{path} changed during the run. Run again once it is complete.")
+        if path in self.fingerprints:
+            check_unchanged(path, self.fingerprints[path])
+        else:
+            self.fingerprints[path] = fingerprint(path)
 
     @contextmanager
     def stoppable(self) -> Iterator[Executor]:

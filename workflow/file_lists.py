@@ -1,6 +1,5 @@
 """The files that an item of a dataset's list stands for."""
 
-import glob
 import os
 import re
 from collections import defaultdict
@@ -10,6 +9,7 @@ from urllib.parse import unquote
 
 from ..processors.errors import InputError
 from ..processors.paths import locate
+from .globs import local_matches, remote_matches
 
 _WITH_TREE = re.compile(r"(.+\.root(?:\.\d+)?) *:([^:]+)", re.IGNORECASE)
 _FILE_URL = re.compile(r"^file:(//(localhost(?=/))?)?", re.IGNORECASE)
@@ -60,12 +60,10 @@ def _bare(tree: str | None) -> str:
 
 
 def _remote(url: str) -> list[str]:
-    filesystem, name = locate(url)
-    if "*" not in url:
-        return [url]
-    if not (found := filesystem.glob(name)):
+    locate(url)  # A missing package shows here.
+    if not (files := remote_matches(url) if "*" in url else [url]):
         raise InputError(f"there is no file {url}.")
-    return [filesystem.unstrip_protocol(each) for each in found]
+    return files
 
 
 def _local(pattern: str, folder: Path) -> list[str]:
@@ -74,9 +72,7 @@ def _local(pattern: str, folder: Path) -> list[str]:
         raise InputError(f"{pattern!r} is a folder. Name its files, as in {path / '*.root'}.")
     if (folder / path).exists():
         return [str((folder / path).resolve())]
-    matches = (folder / name for name in glob.glob(str(path), root_dir=folder, recursive=True))  # noqa: PTH207
-    # A broken link is a lost file, which must not drop out of the dataset unseen.
-    if files := [str(each.resolve()) for each in matches if not each.is_dir()]:
+    if files := [str(match.resolve()) for match in local_matches(path, folder)]:
         return files
     raise InputError(f"there is no file {pattern} (relative to {folder.resolve()}).")
 

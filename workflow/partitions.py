@@ -10,19 +10,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import awkward as ak
-from uproot.source.fsspec import FSSpecSource
 
 from ..processors.base import RecordProcessor
 from ..processors.files import Chunk
-from ..processors.paths import seekable
-from ..processors.trees import blaming
-
-
-class _Source(FSSpecSource):  # type: ignore[misc]
-    """Opens a file where it is read: a graph keeps only the last part of a chained URL."""
-
-    def __init__(self, file_path: str, **options: Any) -> None:
-        super().__init__(seekable(file_path), **options)
+from ..processors.trees import CheckedSource, blaming
 
 
 @dataclass(frozen=True)
@@ -65,7 +56,7 @@ def _of_one_graph(processor: RecordProcessor, by_file: dict[str, list[Chunk]]) -
     with warnings.catch_warnings(), blaming(next(iter(files))):
         warnings.simplefilter("ignore")  # coffea warns of every Delphes branch that it cannot read.
         events = NanoEventsFactory.from_root(
-            files, schemaclass=BaseSchema, mode="dask", uproot_options={"handler": _Source}
+            files, schemaclass=BaseSchema, mode="dask", uproot_options={"handler": CheckedSource}
         ).events()
     [[rows]] = processor.process(events).values()
     delayed = rows.to_delayed()

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import awkward as ak
@@ -12,6 +12,7 @@ from ..processors.errors import InputError, UnreadableFileError
 from ..processors.files import Chunk, EventFile, inspect, process_chunk
 from ..processors.layout import STOCK, Layout
 from ..processors.tasks import Item, Result, WorkerDiedError, as_finished
+from ..processors.trees import close_all
 from . import executors
 from .executors import Execution, Pool
 from .partitions import Partition, partitions
@@ -112,6 +113,9 @@ def _rows(processor: RecordProcessor, item: Chunk | Partition) -> ak.Array:
 
 
 def _or_error(task: Callable[[Item], Result], item: Item) -> Result | UnreadableFileError:
+    with suppress(UnreadableFileError):
+        return task(item)
+    close_all()  # The bytes may have been damaged on their way, so a file is read twice to be bad.
     try:
         return task(item)
     except UnreadableFileError as error:
