@@ -11,10 +11,14 @@ from ..processors import skim
 from ..processors.errors import InputError
 from ..processors.files import read_skim_header
 from ..processors.tasks import Advance, InFlight, as_finished, remove_leftovers, write_atomically
+from .batch import sample_cross_section
 from .bes3.recipes import StorageRing
 from .bes3.simulator import CharmSimulator
 from .lhc import DelphesSimulator
 from .recipes import BaseBatch, BaseSample, Collider
+
+_NEXT_SEEDS = 1 << 40
+"""Beyond the seeds that users give, and those of a batch that crashed."""
 
 
 class Simulator(Protocol):
@@ -45,11 +49,13 @@ class Campaign:
     lhe_file: Path | None = None
     keep_delphes: bool = False
     batch_size: int | None = None
+    matching_scale: float | None = None
+    """Pythia's qCut for an LHE file with MLM matching, in GeV."""
 
     def batches(self) -> Iterator[BaseBatch]:
         """Yield every batch, finished or not."""
         for sample in self.samples:
-            yield from self._simulator.batches(sample, self.seed)
+            yield from self.batches_of(sample)
 
     def pending(self) -> Iterator[BaseBatch]:
         """Yield the batches whose files are not there yet."""
@@ -87,18 +93,33 @@ class Campaign:
     def _simulator(self) -> Simulator:
         size = {"batch_size": self.batch_size} if self.batch_size else {}
         if isinstance(self.collider, Collider):
-            return DelphesSimulator(self.collider, self.lhe_file, self.keep_delphes, **size)
+            return DelphesSimulator(
+                self.collider,
+                self.lhe_file,
+                self.keep_delphes,
+                matching_scale=self.matching_scale,
+                **size,
+            )
         if self.lhe_file or self.keep_delphes:
             raise InputError("LHE and Delphes files belong to proton collisions, not to BESIII.")
         return CharmSimulator(self.collider, **size)
 
+    def batches_of(self, sample: BaseSample) -> Iterator[BaseBatch]:
+        """Yield the batches of a sample, of which no two have the same seed."""
+        # Pythia has so few seeds that thousands of batches can draw one twice.
+        seeds: set[int] = set()
+        for batch in self._simulator.batches(sample, self.seed):
+            distinct = batch
+            while distinct.seed in seeds:
+                distinct = batch.model_copy(update={"run_seed": distinct.run_seed + _NEXT_SEEDS})
+            seeds.add(distinct.seed)
+            yield distinct
+
     def _dataset(self, sample: BaseSample) -> dict[str, Any]:
-        paths = [self.path(batch) for batch in self._simulator.batches(sample, self.seed)]
+        paths = [self.path(batch) for batch in self.batches_of(sample)]
         headers = [read_skim_header(str(path)) for path in paths]
-        events = sum(header.events for header in headers)
-        xsec = sum((header.xsec or 0) * header.events for header in headers) / events
-        variance = sum(((header.xsec_error or 0) * header.events) ** 2 for header in headers)
-        generated = {"xsec": xsec, "xsec_error": variance**0.5 / events}
+        xsec, error = sample_cross_section(sample.name, headers)
+        generated = {"xsec": xsec, "xsec_error": error}
         return {
             "files": [path.relative_to(self.folder).as_posix() for path in paths],
             "treename": skim.TREE,

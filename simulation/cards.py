@@ -63,7 +63,8 @@ def pythia_card(batch: Batch) -> str:
     if batch.lhe is None:
         process = (f"Beams:eCM = {batch.collider.energy}", *batch.sample.hard_process)
     else:
-        process = ("Beams:frameType = 4", f"Beams:LHEF = {LHE_NAME}")
+        shower = batch.source.shower if batch.source else ()
+        process = ("Beams:frameType = 4", f"Beams:LHEF = {LHE_NAME}", *shower)
     lines = (
         f"Main:numberOfEvents = {batch.events}",
         "Random:setSeed = on",

@@ -5,13 +5,18 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from . import lhe
 from .batch import run_batch
 from .installation import find_delphes
-from .recipes import Batch, Collider, Sample, batch_sizes
+from .lhe_cross_section import cross_section
+from .lhe_decays import fit_decays
+from .lhe_showers import shower_settings
+from .lhe_survey import Survey, survey
+from .recipes import Batch, Collider, LheSource, Sample, batch_sizes
 
 MASS_SLICES = 100
 """Over 0.3 to 10 TeV each is 3.6% wide, far below any estimator's resolution."""
@@ -26,6 +31,7 @@ class DelphesSimulator:
     lhe_file: Path | None = None
     keep_delphes: bool = False
     batch_size: int = 5000
+    matching_scale: float | None = None
 
     @property
     def kinds(self) -> tuple[str, ...]:
@@ -34,15 +40,8 @@ class DelphesSimulator:
 
     def batches(self, sample: Sample, seed: int) -> Iterator[Batch]:
         """Yield the batches of a sample."""
-        for index, (part, events, text) in enumerate(self._pieces(sample)):
-            yield Batch(
-                sample=part,
-                collider=self.collider,
-                index=index,
-                events=events,
-                run_seed=seed,
-                lhe=text,
-            )
+        for index, piece in enumerate(self._pieces(sample)):
+            yield Batch(collider=self.collider, index=index, run_seed=seed, **piece)
 
     def prepare(self, executor: Executor) -> None:
         """Raise unless the workers have Delphes."""
@@ -53,16 +52,29 @@ class DelphesSimulator:
         files = run_batch(batch, keep_delphes=self.keep_delphes)
         return ({"delphes": files.delphes} if files.delphes else {}) | {"skims": files.skim}
 
-    def _pieces(self, sample: Sample) -> Iterator[tuple[Sample, int, str | None]]:
-        """Yield each batch's process, its number of events and its LHE text."""
+    def _pieces(self, sample: Sample) -> Iterator[dict[str, Any]]:
+        """Yield the fields in which the batches of a sample differ from those of others."""
         if self.lhe_file:
-            sample = _with_lhe_decay(sample, self.lhe_file)
-            for events, text in lhe.split(self.lhe_file, self.batch_size, sample.events):
-                yield sample, events, text
+            yield from self._lhe_pieces(sample, survey(self.lhe_file))
             return
         for part in _mass_slices(sample):
             for events in batch_sizes(part.events, self.batch_size):
-                yield part, events, None
+                yield {"sample": part, "events": events}
+
+    def _lhe_pieces(self, sample: Sample, file: Survey) -> Iterator[dict[str, Any]]:
+        shower = shower_settings(file, self.matching_scale)
+        file.check_beams(self.collider.energy)
+        generated = cross_section(file)
+        sample, fraction = fit_decays(sample, file)
+        source = LheSource(
+            digest=file.digest,
+            xsec=generated.value * fraction,
+            xsec_error=generated.error * fraction,
+            factors=generated.factors,
+            shower=shower,
+        )
+        for events, text in lhe.split(file.path, self.batch_size, sample.events):
+            yield {"sample": sample, "events": events, "lhe": text, "source": source}
 
 
 def _mass_slices(sample: Sample) -> Iterator[Sample]:
@@ -76,11 +88,3 @@ def _mass_slices(sample: Sample) -> Iterator[Sample]:
         window = (f"PhaseSpace:mHatMin = {low:.2f}", f"PhaseSpace:mHatMax = {high:.2f}")
         changes = {"events": events, "hard_process": (*sample.hard_process, *window)}
         yield sample.model_copy(update=changes)
-
-
-def _with_lhe_decay(sample: Sample, lhe_file: Path) -> Sample:
-    """Pythia knows no spin of a boson from an LHE file, and keeps a decay that the file has."""
-    if (decay := sample.radiative_decay) is None:
-        return sample
-    decay = decay.model_copy(update={"isotropic": lhe.leaves_undecayed(lhe_file, decay.boson)})
-    return sample.model_copy(update={"radiative_decay": decay})

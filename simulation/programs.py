@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..processors.errors import InputError
-from . import cards
+from . import cards, lhe
 from .installation import find_delphes
 from .recipes import Batch
 
@@ -50,9 +50,14 @@ def generate(batch: Batch, detector: str, place: Workplace) -> str:
     (folder / "detector.tcl").write_text(detector)
     (folder / "pythia.cmnd").write_text(cards.pythia_card(batch))
     if batch.lhe is not None:
-        (folder / cards.LHE_NAME).write_text(batch.lhe, encoding="latin-1")
+        (folder / cards.LHE_NAME).write_text(lhe_text(batch), encoding="latin-1")
     command = [installation.program.name, "detector.tcl", "pythia.cmnd", DELPHES_FILE]
     return run(command, batch, place)
+
+
+def lhe_text(batch: Batch) -> str:
+    """Return the LHE file of a batch as Pythia gets it."""
+    return lhe.for_pythia(batch.lhe or "", batch.source.factors if batch.source else {})
 
 
 def run(command: list[str], batch: Batch, place: Workplace) -> str:

@@ -12,6 +12,11 @@ FileStem = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
 PythiaSetting = Annotated[str, Field(pattern=r"^[A-Za-z0-9:]+ *= *[A-Za-z0-9_ .+-]+$")]
 """One line, without the comments, lists and paths that Pythia would also take."""
 
+MATCHING = "JetMatching:merge = on"
+HADRONIC_TAUS = "15:offIfAny = 11 13"
+HADRONIC_TAU_SHARE = 0.6479
+"""The branching fraction that this setting leaves."""
+
 _LARGEST_PYTHIA_SEED = 900_000_000
 
 
@@ -129,6 +134,24 @@ class Collider(Recipe):
     """The algorithm of jets and generator jets."""
 
 
+class LheSource(Recipe):
+    """What a batch needs to know of the whole LHE file that its events come from."""
+
+    digest: str
+    """A hash of the file's events."""
+    xsec: float
+    """In pb, with the forced decays of bosons but before matching."""
+    xsec_error: float
+    factors: dict[int, float]
+    """For the weights of each subprocess."""
+    shower: tuple[PythiaSetting, ...]
+
+    @property
+    def is_matched(self) -> bool:
+        """Whether the shower vetoes events."""
+        return MATCHING in self.shower
+
+
 class Batch(BaseBatch):
     """One run of DelphesPythia8."""
 
@@ -136,6 +159,7 @@ class Batch(BaseBatch):
     collider: Collider
     lhe: str | None = None
     """The text of an LHE file that holds this batch's events."""
+    source: LheSource | None = _optional(None)
 
     @property
     def tune(self) -> int:

@@ -1,8 +1,9 @@
 """``rarefind simulate``: a search's samples, as skims with their dataset JSON."""
 
 import json
+import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from ..processors.errors import InputError, suggest
 from ..simulation.bes3.channels import Channel
 from ..simulation.bes3.recipes import CharmSample
 from ..simulation.campaign import Campaign
+from ..simulation.neighbours import check_neighbours
 from ..simulation.recipes import BaseSample
 from . import executors
 from .executors import Execution
@@ -51,16 +53,18 @@ def simulate(order: Order, execution: Execution) -> Path:
         seed=order.seed,
         lhe_file=order.lhe,
         keep_delphes=order.keep_delphes,
+        matching_scale=settings.simulation.matching_scale,
     )
     refuse_foreign(order.out, [DATASETS])
     listing = order.out / DATASETS
     with exclusive(order.out):
         campaign.remove_leftovers()
+        earlier = json.loads(listing.read_bytes()) if listing.exists() else {}
+        check_neighbours(campaign, earlier)
         if events := sum(batch.events for batch in campaign.pending()):
             console.print(f"simulate: {events:,} events to go")
             with executors.start(execution) as pool, track("simulating", events) as advance:
                 campaign.run(pool.executor, in_flight=pool.in_flight, advance=advance)
-        earlier = json.loads(listing.read_bytes()) if listing.exists() else {}
         listed = json.dumps(earlier | campaign.datasets(), indent=1)
         publish(order.out, {DATASETS: listed}, keep_others=True)
     console.print(f"Wrote {listing}")
@@ -74,6 +78,8 @@ def _chosen(
     usual = [each.name for each in offered if each.labels.get("study") in {None, *studies}]
     replaces = "--lhe" if order.lhe else "--form-factors" if order.form_factors else None
     names = list(dict.fromkeys(order.samples)) or usual[: 1 if replaces else None]
+    if order.lhe:
+        known |= {sample.name: sample for sample in _at_other_masses(names, offered)}
     for name in names:
         if name not in known:
             raise InputError(f"There is no sample {name!r}. {suggest(name, known)}")
@@ -84,6 +90,16 @@ def _chosen(
         known[name].model_copy(update={"events": events} if events else {}) for name in names
     ]
     return [_with_table(samples[0], order.form_factors)] if order.form_factors else samples
+
+
+def _at_other_masses(names: Sequence[str], offered: Sequence[BaseSample]) -> Iterator[BaseSample]:
+    """Yield a sample for each name such as zprime_2500, since an LHE file may have any mass."""
+    resonances = {str(it.labels["process"]): it for it in offered if "mass" in it.labels}
+    for name in set(names) - {sample.name for sample in offered}:
+        parts = re.fullmatch(r"(.+)_([1-9]\d*)", name)
+        if parts and (sample := resonances.get(parts[1])):
+            metadata = sample.metadata | {"mass": int(parts[2])}
+            yield sample.model_copy(update={"name": name, "metadata": metadata})
 
 
 def _with_table(sample: BaseSample, table: Path) -> BaseSample:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ...simulation.recipes import Collider, Sample
+from ...simulation.recipes import HADRONIC_TAU_SHARE, HADRONIC_TAUS, Collider, Sample
 
 COLLIDER = Collider(
     energy=13000, tune=14, card="delphes_card_CMS", track_resolution=None, jet_radius=0.5
@@ -15,7 +15,6 @@ LEAST_MASS = 300
 CONTINUUM = (LEAST_MASS, 10_000)
 
 _Settings = tuple[str, ...]
-_HADRONIC_TAU = 0.6479
 _ON_SHELL = 200
 """Below this mass a W or Z passes the cuts only if it recoils against a jet."""
 _BOSON_EDGES = (_ON_SHELL, 400, 700, 1100, 1600, 2300, 3200, 4500, -1)
@@ -36,8 +35,8 @@ def _to_taus(
         name=name,
         events=events,
         hard_process=settings,
-        decays=(f"{boson}:onMode = off", f"{boson}:onIfAny = 15", "15:offIfAny = 11 13"),
-        weight=_HADRONIC_TAU**taus,
+        decays=(f"{boson}:onMode = off", f"{boson}:onIfAny = 15", HADRONIC_TAUS),
+        weight=HADRONIC_TAU_SHARE**taus,
         metadata={"process": process},
     )
 
