@@ -84,7 +84,7 @@ class Evaluator:
             factors[required] = evaluate(required)
         for row in np.flatnonzero(~required):
             with suppress(IndexError):
-                [factors[row]] = evaluate(row[None])
+                [factors[row]] = evaluate(np.array([row]))
         return factors
 
     def _variables(self, records: ak.Array, accepted: Vector) -> tuple[Vector, dict[str, Vector]]:

@@ -44,7 +44,7 @@ def _categories(node: object, name: str, fixed: Mapping[str, object]) -> Iterato
     """Yield the categories of this input that can be reached with the fixed values."""
     if not isinstance(node, dict):
         return
-    children = node.get("content")
+    children = node.get("content", [])
     if node["nodetype"] == "transform":
         yield from _categories(node["rule"], name, fixed)
         if node["input"] != name:  # Below this node the input has another value.
@@ -58,7 +58,7 @@ def _categories(node: object, name: str, fixed: Mapping[str, object]) -> Iterato
             children = [by_key.get(fixed[node["input"]], default)]
         if node["input"] == name:
             yield node
-    for child in (*(children or ()), node.get("flow")):
+    for child in (*children, node.get("flow")):
         yield from _categories(child, name, fixed)
 
 

@@ -79,7 +79,7 @@ def check_factors(stage: Run[Any], variations: Sequence[Variation]) -> None:
         for place in places[weight.name]:
             _check_list_lengths(weight, summary, datasets, place)
             _check_mean_factor(weight, summary, datasets, place)
-        _check_changes(weight, summary.changes[:, places[weight.name]].any(axis=1), datasets)
+        _check_changes(weight, summary.changes[:, places[weight.name]], datasets)
     # A trial may read no event of the one bin that a scale factor's variation is for.
     if stage.settings.trial or not filled:
         return
@@ -129,7 +129,7 @@ def _check_changes(weight: WeightVariation, changes: Vector, datasets: dict[int,
     Lists of ones are what a generator leaves when it has computed no weights. A plain branch, such
     as a top quark's reweighting, may rightly be 1 in some processes.
     """
-    changed = {dataset.process for number, dataset in datasets.items() if changes[number]}
+    changed = {dataset.process for number, dataset in datasets.items() if changes[number].any()}
     unchanged = sorted({dataset.process for dataset in datasets.values()} - changed)
     must_change_all = weight.processes or split_item(weight.up)[1] is not None
     if unchanged and (must_change_all or not changed):

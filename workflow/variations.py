@@ -150,10 +150,10 @@ def _weight_sources(weights: Sequence[WeightVariation]) -> list[WeightVariation]
             )
     sources = list({weight.name: weight for weight in weights}.values())
     sides = sides_of([weight.name for weight in sources if not weight.down])
-    for (first, first_side), (second, second_side) in combinations(sides.items(), 2):
-        if first_side[0] == second_side[0] and first_side != second_side:
+    for name, other in combinations(sides, 2):
+        if sides[name][0] == sides[other][0] and sides[name] != sides[other]:
             raise InputError(
-                f"The variations {first!r} and {second!r} are two sides of one source, but would "
+                f"The variations {name!r} and {other!r} are two sides of one source, but would "
                 "be two parameters. Give them as the up and the down of one."
             )
     return sources
