@@ -154,7 +154,9 @@ def _taus_in_every_event(file: Survey, resonances: dict[int, _Resonance]) -> int
     if any(len(resonance.tau_counts) != 1 for resonance in resonances.values()):
         return 0
     taus = {TAU: 1} | {code: min(resonance.tau_counts) for code, resonance in resonances.items()}
-    count, *others = {sum(taus.get(code, 0) for code in it.outgoing) for it in file.topologies}
+    count, *others = {
+        sum(taus.get(code, 0) for code in shape.outgoing) for shape in file.topologies
+    }
     return 0 if others else count
 
 

@@ -95,20 +95,22 @@ class Survey:
     def add(self, event: lhe.Event) -> None:
         """Count an event."""
         self.weights[event.process].append(event.weight)
-        decayed = {row for row, it in enumerate(event.particles, 1) if it.status == lhe.DECAYED}
-        made = [it for it in event.particles if it.status in {lhe.OUTGOING, lhe.DECAYED}]
-        outgoing = [it for it in made if it.status == lhe.OUTGOING]
+        decayed = {
+            place for place, row in enumerate(event.particles, 1) if row.status == lhe.DECAYED
+        }
+        made = [row for row in event.particles if row.status in {lhe.OUTGOING, lhe.DECAYED}]
+        outgoing = [row for row in made if row.status == lhe.OUTGOING]
         self.topologies.add(
             Topology(
-                produced=_codes([it for it in made if it.mother not in decayed]),
+                produced=_codes([row for row in made if row.mother not in decayed]),
                 outgoing=_codes(outgoing),
-                decayed=_codes([it for it in made if it.status == lhe.DECAYED]),
+                decayed=_codes([row for row in made if row.status == lhe.DECAYED]),
             )
         )
         for particle in made:
             if is_new(abs(particle.pdg)):
                 self.masses[abs(particle.pdg)].append(particle.mass)
-        if leptons := [it.momentum for it in outgoing if abs(it.pdg) in _LEPTONS]:
+        if leptons := [row.momentum for row in outgoing if abs(row.pdg) in _LEPTONS]:
             *momentum, energy = map(sum, zip(*leptons, strict=True))
             self.lepton_masses.append(math.sqrt(max(energy**2 - math.hypot(*momentum) ** 2, 0)))
 

@@ -94,7 +94,9 @@ def _chosen(
 
 def _at_other_masses(names: Sequence[str], offered: Sequence[BaseSample]) -> Iterator[BaseSample]:
     """Yield a sample for each name such as zprime_2500, since an LHE file may have any mass."""
-    resonances = {str(it.labels["process"]): it for it in offered if "mass" in it.labels}
+    resonances = {
+        sample.labels.get("process"): sample for sample in offered if "mass" in sample.labels
+    }
     for name in set(names) - {sample.name for sample in offered}:
         parts = re.fullmatch(r"(.+)_([1-9]\d*)", name)
         if parts and (sample := resonances.get(parts[1])):
