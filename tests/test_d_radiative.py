@@ -2,11 +2,13 @@
 
 import json
 import math
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pyhf
 import pytest
+import uproot
 from scipy import stats
 
 from rarefind.analyses.d_radiative import cross_check, mbc_fit, paper
@@ -15,7 +17,9 @@ from rarefind.analyses.d_radiative.channels import Normalisation, signal_fit
 from rarefind.analyses.d_radiative.cut_scan import CutScan
 from rarefind.analyses.d_radiative.experiment import Experiment
 from rarefind.analyses.d_radiative.spectra import Spectrum
+from rarefind.analyses.d_radiative.unseen import Origins, require_leading_backgrounds
 from rarefind.processors import skim
+from rarefind.processors.bes3.decays import Decay
 from rarefind.processors.files import inspect, read_file
 from rarefind.stats.bayes import bayesian_limit
 from rarefind.stats.errors import StatsError
@@ -136,6 +140,64 @@ def test_the_bayesian_limit_and_cls_agree_with_the_gaussian_formula():
     assert 100 * cls.observed == pytest.approx(limit, rel=0.06)
 
 
+def test_a_dataset_without_a_passing_event_is_bounded_by_its_weight_and_the_pass_rate():
+    """Datasets 1 to 4: some pass; many double tags; one double tag; none at all."""
+    dataset = np.repeat([0, 1, 2, 3], [50, 900, 100, 1])
+    weights = np.array([0.1, 1, 2, 300, 70])
+    candidates = table(np.where(dataset, Source.OTHER, Source.SIGNAL), weights[dataset])
+    passed, names = np.arange(len(dataset)) < 50 + 140, ["signal", "a", "b", "c", "d"]
+    origins = Origins(dataset, weights, np.arange(5) > 0)
+    unseen = origins.unseen(Experiment.real(candidates), passed, names)
+    assert unseen == pytest.approx({"b": 2, "c": 30, "d": 7})  # A tenth of the weight passes.
+    emptied = replace(origins, event_weight=weights * (weights != 70))
+    with pytest.raises(StatsError, match="'d' holds no event"):
+        emptied.unseen(Experiment.real(candidates), passed, names)
+
+
+def test_unseen_events_widen_the_limit_by_the_signal_that_they_would_fake():
+    rng = np.random.default_rng(5)
+    simulated = toy_events(rng, 20_000, 0.1)
+    plain = signal_fit(simulated, SPAN)
+    fit, data = replace(plain, unseen=800), plain.expected_data()
+    fakes = []
+    for mode in SPAN:  # Fit again, with a template that has them.
+        more = table([Source.OTHER] * 8000, 0.1, umiss=rng.triangular(-0.2, mode, 0.2, 8000))
+        refit = signal_fit(Candidates.joined([simulated, more]), SPAN)
+        fakes.append(refit.fit(data, signed=True).events)
+    own, of_shapes, _ = plain.variances(data, plain.expectation)
+    added = fit.variances(data, fit.expectation)[1] - of_shapes
+    assert math.sqrt(added) == pytest.approx(max(map(abs, fakes)), rel=0.25)
+    limit = bayesian_limit([fit.profile(data)], level=0.9).observed
+    assert added > own / 2
+    assert limit == pytest.approx(1.645 * math.sqrt(own + of_shapes + added), rel=0.03)
+    cls = upper_limit(cross_check.workspace(fit, data, 100, 0), level=0.9)
+    assert 100 * cls.observed == pytest.approx(limit, rel=0.06)
+
+
+def test_a_simulation_without_a_leading_background_gives_no_limit():
+    decays = [Decay.KS_E_NU, Decay.OTHER, Decay.KL_E_NU]
+    require_leading_backgrounds(table([Source.OTHER] * 3, decay=decays))
+    with pytest.raises(StatsError, match=r"backgrounds: K_L e ν\. Pseudo"):
+        require_leading_backgrounds(table([Source.OTHER] * 2, decay=decays[:2]))
+
+
+def test_the_goodness_of_fit_allows_for_a_small_simulation_and_a_signal_but_not_for_a_bump():
+    rng = np.random.default_rng(6)
+
+    def goodness(*more):
+        fit = signal_fit(toy_events(rng, 300, 10.0), SPAN)
+        events = Candidates.joined([toy_events(rng, 3000, 1.0).of(1, 2), *more])
+        model = cross_check.workspace(fit, Spectrum.of(events, "umiss", SPAN), 100, 0.1)
+        return cross_check.goodness(fit, model, 0)
+
+    def bump(umiss):
+        return table([Source.DATA] * 600, umiss=rng.normal(umiss, 0.02, 600))
+
+    assert min(goodness().p_value for _ in range(5)) > 0.01
+    assert goodness(bump(0)).acceptable
+    assert "does not describe the data" in goodness(bump(-0.12), bump(-0.12)).reason
+
+
 @pytest.fixture(scope="module")
 def demo(demo_folder):
     return demo_folder / "d-radiative"
@@ -181,7 +243,9 @@ def test_the_demos_limit_has_all_its_uncertainties(demo):
     results = results_in(demo)
     result, page = results["result"], (demo / "index.html").read_text(encoding="utf-8")
     assert results["limit"] > max(result["additive"].values()) > result["statistical"]
-    assert result["cls"]["observed"] == pytest.approx(result["nominal_shapes"], rel=0.3)
+    assert result["cls"]["pseudo_data"] == pytest.approx(result["nominal_shapes"], rel=0.3)
+    assert result["cls"]["observed"] is None
+    assert "untagged" in result["unseen"]
     computed = {name for name, each in result["multiplicative"].items() if each["computed"]}
     assert computed == {"model", "ensemble", "domain_shift", "simulation"}
     assert "π⁰ e ν from the perturbed detector" in result["additive"]
@@ -189,6 +253,19 @@ def test_the_demos_limit_has_all_its_uncertainties(demo):
     assert "Pseudo-data of 20.3" in page
     pyhf.Workspace(json.loads((demo / "workspace.json").read_text())).model()
     assert "observed" not in (demo / "hepdata" / "limit.yaml").read_text()
+
+
+def test_the_histograms_hold_the_sums_of_squared_weights(demo):
+    [saved] = demo.glob("stages/gather-*/candidates.npz")
+    with np.load(saved) as columns:
+        candidates = Candidates(**columns)
+    chosen = candidates[(candidates.part == Part.TEST) & ~candidates.in_pool].of(Source.SIGNAL)
+    with uproot.open(demo / "histograms.root") as file:
+        stored, tags = file["umiss/before/signal"].to_hist(), file["mbc/mode0"].to_hist()
+    squares = np.histogram(chosen.umiss, stored.axes[0].edges, weights=(2 * chosen.weight) ** 2)[0]
+    np.testing.assert_allclose(stored.variances(), squares)
+    # The scaled simulation's tags come mostly from the charged pairs.
+    assert tags.sum().variance / tags.sum().value > 0.99 * 2830 * 20_300 / 40_000
 
 
 def test_collision_data_are_measured_whole_and_stay_blind(demo, rarefind, tmp_path):
@@ -218,6 +295,17 @@ def test_collision_data_are_measured_whole_and_stay_blind(demo, rarefind, tmp_pa
     assert validation["measured"] == pytest.approx(with_pi0 / tags, rel=0.15)
     assert "observed" not in (out / "hepdata" / "limit.yaml").read_text()
 
+    assert blind["result"]["cls"]["observed"] is None
+
+    # The data's tags set the scale, whatever luminosity the config has.
+    with (tmp_path / "quick.toml").open("a") as config:
+        config.write("\nluminosity = 500")
+    rarefind(*command, "--until", "tags")
+    scales = [json.loads(path.read_text()) for path in out.glob("stages/tags-*/output.json")]
+    for key in ("luminosity", "efficiency"):
+        assert scales[0][key] == pytest.approx(scales[1][key], rel=0.01)
+    (tmp_path / "quick.toml").write_text(f"{QUICK}pi0_branching = {with_pi0 / tags}")
+
     rarefind(*command, "--unblind", "--until", "limit")
     [observed] = json.loads((out / "workspace.json").read_text())["observations"]
     assert observed["data"] == list(map(round, observed["data"]))
@@ -233,6 +321,8 @@ def test_collision_data_are_measured_whole_and_stay_blind(demo, rarefind, tmp_pa
         (lambda sets: sets["kl_e_nu"]["metadata"].pop("xsec"), [], "'kl_e_nu' needs 'xsec'"),
         (lambda sets: sets["signal"]["metadata"].update(process="signl"), [], "mean 'signal'"),
         (lambda sets: sets["continuum"]["metadata"].update(process="inclusive"), [], "twice"),
+        (lambda sets: sets["signal"]["metadata"].update(filter_efficiency=0.5), [], "filter"),
+        (lambda sets: sets["continuum"]["metadata"].update(filter_efficiency=0.9), [], "filter"),
         (lambda _: None, ["--unblind"], "needs a dataset of collision data"),
     ],
 )

@@ -23,7 +23,7 @@ _STAGES = (
     _stage("reweight", "gather train", f"{_LEARNING} reweightings"),
     _stage("choose", "gather train reweight", _CHOOSING),
     _stage("compare", "tags gather train choose", f"reconstruction {_CHOOSING} limit"),
-    _stage("validate", "tags gather choose", "reconstruction normalisation seed"),
+    _stage("validate", "tags gather choose", f"{_MEASURING} normalisation"),
     _stage("limit", "tags gather choose validate", f"{_MEASURING} systematics limit unblind"),
     _stage("closure", "tags gather choose", f"{_MEASURING} normalisation closure"),
     _stage(

@@ -1,11 +1,13 @@
-"""The Umiss fit as a binned pyhf workspace, for the limit by CLs."""
+"""The Umiss fit as a binned pyhf workspace, for the limit by CLs and the goodness of fit."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
 from ...processors.jagged import Vector
 from ...stats.counting import modifier, normsys
+from ...stats.goodness import Goodness, goodness_of_fit
 from .spectra import Spectrum
 from .yield_fit import YieldFit
 
@@ -40,6 +42,20 @@ def workspace(fit: YieldFit, data: Spectrum, signal: float, uncertainty: float) 
         "observations": [{"name": "umiss", "data": data.histogram(fit.span, _BINS)["events"]}],
         "measurements": [{"name": "umiss", "config": {"poi": POI, "parameters": []}}],
     }
+
+
+def goodness(fit: YieldFit, model: dict[str, Any], seed: int) -> Goodness:
+    """Test the fit's workspace, with the templates' statistical errors in every bin.
+
+    A limit feels only their part with the signal's shape, but a test feels all.
+    """
+    model = deepcopy(model)
+    for sample in model["channels"][0]["samples"]:
+        if sample["name"] != fit.wanted and (simulated := fit.simulated.get(sample["name"])):
+            typical_weight = simulated.variances.sum() / simulated.weights.sum()
+            errors = np.sqrt(typical_weight * np.array(sample["data"])).tolist()
+            sample["modifiers"].append(modifier("templates", "staterror", errors))
+    return goodness_of_fit(model, seed=seed)
 
 
 def _sample(name: str, events: Vector, modifiers: list[dict[str, Any]]) -> dict[str, Any]:

@@ -9,11 +9,12 @@ from ...processors.bes3.decays import TAG_MODES, Decay
 from ...processors.errors import InputError
 from ...processors.jagged import Vector, counts, flat
 from ...workflow.datasets import Dataset
-from ...workflow.events import COLLISIONS, SIMULATION, Events, Part, read_shards
+from ...workflow.events import COLLISIONS, SIMULATION, Catalogue, Events, Part, read_shards
 from ...workflow.stages import Run
 from .candidates import UNIT, Candidates, Source
 from .inputs import cut_variables, event_inputs, tag_inputs
 from .settings import Settings
+from .unseen import Origins
 
 _UNUSED = -1
 
@@ -22,6 +23,7 @@ def run(stage: Run[Settings]) -> None:
     """Write a file of inputs for each view, shard and part; the table has the files' order."""
     tags = stage.load("tags")
     tables: list[Candidates] = []
+    datasets: list[Vector] = []
     for kind in (SIMULATION, COLLISIONS):
         for shard in read_shards(stage, partial(_shares, stage.settings), kind):
             events = Events(shard.rows[counts(shard.rows["candidate"]) > 0], shard.catalogue)
@@ -37,9 +39,11 @@ def run(stage: Run[Settings]) -> None:
                         path = stage.folder / f"{view}-{len(tables)}.safetensors"
                         inputs.labelled(own.source, own.weight).save(path)
                     tables.append(own)
+                    datasets.append(events.dataset[chosen])
     if not tables:
         raise InputError("No event has a double tag. Check the settings under [reconstruction].")
     Candidates.joined(tables).save(stage.folder)
+    _origins(stage, np.concatenate(datasets), tags["luminosity"]).save(stage.folder)
     stage.save([{"part": int(each.part[0]), "size": len(each)} for each in tables])
 
 
@@ -48,6 +52,13 @@ def _shares(settings: Settings, dataset: Dataset) -> tuple[float, float, float]:
     if dataset.process in (processes.alternative, processes.shifted):
         return 0, 0, 1
     return 1 - split.validation - split.test, split.validation, split.test
+
+
+def _origins(stage: Run[Settings], dataset: Vector, luminosity: float) -> Origins:
+    catalogue = Catalogue.of(stage, partial(_shares, stage.settings), stage.datasets)
+    xsec = catalogue.mean_weight * catalogue.xsec_per_weight / catalogue.shares[:, Part.TEST]
+    is_background = np.isin(catalogue.process, stage.settings.processes.backgrounds)
+    return Origins(dataset, luminosity * xsec, is_background)
 
 
 def _table(events: Events, settings: Settings, tags: Any) -> Candidates:

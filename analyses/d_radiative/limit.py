@@ -1,5 +1,7 @@
 """Stage 9: fit Umiss, and set the Bayesian limit and its cross-check by CLs."""
 
+from dataclasses import replace
+from math import hypot
 from typing import Any
 
 import numpy as np
@@ -17,14 +19,13 @@ from . import cross_check, systematics
 from .candidates import BACKGROUNDS, UNIT, Candidates, Source
 from .channels import Normalisation, signal_fit
 from .experiment import Experiment
-from .selections import default_selection, load_selections
+from .selections import BLIND, default_selection, load_selections
 from .settings import Settings
 from .spectra import Spectrum
+from .unseen import Origins, require_leading_backgrounds
 from .yield_fit import YieldFit
 
 _QUANTITY = "B(D+ -> gamma e+ nu)"
-_BLIND = 0.1
-"""GeV: until unblinding, collision data are only counted, and only at a larger abs(Umiss)."""
 
 
 def run(stage: Run[Settings]) -> None:
@@ -36,12 +37,15 @@ def run(stage: Run[Settings]) -> None:
     real = Experiment.real(candidates)
     experiment = real if settings.unblind else Experiment.pseudo(candidates, rng)
     shown = {"before": np.ones(len(candidates), bool), "after": default}
+    has_data = stage.load("tags")["has_data"]
     outcome: dict[str, Any] = {
         "data": experiment.label,
         "spectra": {name: experiment.overlay(each, "umiss", span) for name, each in shown.items()},
-        "sidebands": _sidebands(real, default) if stage.load("tags")["has_data"] else None,
+        "sidebands": _sidebands(real, default) if has_data else None,
     }
     try:
+        if not has_data:
+            require_leading_backgrounds(candidates)
         outcome |= _limits(stage, experiment, default, passed)
     except StatsError as error:
         outcome["unavailable"] = str(error)
@@ -52,7 +56,10 @@ def _limits(
     stage: Run[Settings], experiment: Experiment, default: Vector, passed: dict[str, Vector]
 ) -> dict[str, Any]:
     settings, simulated = stage.settings, experiment.simulation(default)
+    names = [dataset.name for dataset in stage.datasets]
+    unseen = Origins.load(stage).unseen(experiment, default, names)
     nominal = signal_fit(simulated, settings.reconstruction.signal.umiss)
+    nominal = replace(nominal, unseen=hypot(*unseen.values()))
     data = Spectrum.of(experiment.data(default), "umiss", nominal.span)
     scale = Normalisation(stage.load("tags"), simulated.of(Source.SIGNAL))
     table = systematics.multiplicative(
@@ -70,6 +77,9 @@ def _limits(
     if uncertainty >= 1:
         largest = max(table, key=lambda name: table[name]["size"]).replace("_", " ")
         raise StatsError(f"The efficiency is uncertain by {uncertainty:.0%}, most of it {largest}.")
+    unit = scale.per_event
+    model = cross_check.workspace(nominal, data, UNIT / unit, uncertainty)
+    p_value = _p_value(nominal, model, settings.seed) if experiment.is_real else None
     smearing = Uncertainties({"efficiency": uncertainty}, settings.limit.smearing)
     observed, expected = (
         bayesian_limit(
@@ -79,13 +89,14 @@ def _limits(
     )
     plain = bayesian_limit([nominal.profile(data, widened=False)], level=level)
     smeared = bayesian_limit([nominal.profile(data)], level=level, uncertainties=smearing)
-    unit = scale.per_event
     return {
         "limit": observed.observed * unit,
         "expected": expected.observed * unit,
         "statistical": plain.observed * unit,
         "nominal_shapes": smeared.observed * unit,
         "level": level,
+        "goodness_of_fit": p_value,
+        "unseen": unseen,
         "widening": _widening(nominal, data),
         "per_event": unit,
         "multiplicative": table,
@@ -96,8 +107,19 @@ def _limits(
         "likelihood": _curves(plain, observed, unit),
         "perturbed": _perturbed_signal(experiment.candidates, default, nominal.span, settings.seed),
         **_best_fit(nominal, data, scale),
-        **_cls(stage, cross_check.workspace(nominal, data, UNIT / unit, uncertainty)),
+        **_cls(stage, model),
     }
+
+
+def _p_value(fit: YieldFit, model: dict[str, Any], seed: int) -> float:
+    """Return the goodness of fit, or raise if it allows no limit."""
+    goodness = cross_check.goodness(fit, model, seed)
+    if not goodness.acceptable:
+        raise StatsError(
+            f"{goodness.reason} Compare the data with the simulation in the figure of Umiss after "
+            "the classifier, and add the background that is missing."
+        )
+    return goodness.p_value
 
 
 def _widening(fit: YieldFit, data: Spectrum) -> float:
@@ -147,7 +169,9 @@ def _cls(stage: Run[Settings], model: dict[str, Any]) -> dict[str, Any]:
         return {"cls": {"unavailable": str(error)}, "workspace": model}
     folder, observed = stage.public / HEPDATA, stage.settings.unblind
     write_hepdata(folder, limit, model, quantity=_QUANTITY, unit=UNIT, observed=observed)
-    return {"cls": describe(limit, unit=UNIT), "workspace": model}
+    described = describe(limit, unit=UNIT, observed=observed)
+    described["pseudo_data"] = None if observed else limit.observed * UNIT
+    return {"cls": described, "workspace": model}
 
 
 def _curves(plain: BayesianLimit, final: BayesianLimit, unit: float) -> dict[str, list[float]]:
@@ -158,10 +182,10 @@ def _curves(plain: BayesianLimit, final: BayesianLimit, unit: float) -> dict[str
 
 
 def _sidebands(real: Experiment, passed: Vector) -> dict[str, Any]:
-    outside = passed & (np.abs(real.candidates.umiss) > _BLIND)
+    outside = passed & (np.abs(real.candidates.umiss) > BLIND)
     expected = real.simulation(outside).of(*BACKGROUNDS)
     return {
-        "beyond": _BLIND,
+        "beyond": BLIND,
         "observed": real.data(outside).events,
         "expected": [expected.events, expected.events * expected.relative_error],
     }

@@ -11,8 +11,9 @@ from ...stats.likelihood import Likelihood
 from ...workflow import fit_figures
 from ...workflow.figures import Drawing, write_figures
 from ...workflow.fit_report import report_fit
+from ...workflow.histogram_files import Bins, write_histograms
 from ...workflow.page import Page
-from ...workflow.report import dataset_results, write_histograms, write_report
+from ...workflow.report import dataset_results, write_report
 from ...workflow.stages import Run
 from ...workflow.trained import load_ensemble
 from . import result_figures, sections, spectrum_figures
@@ -44,7 +45,7 @@ def run(stage: Run[Settings]) -> None:
         body.append(fit)
     page = Page("D⁺ → γ e⁺ ν", sections.summary(results), [*body, sections.datasets(results)])
     write_report(stage, page, results)
-    write_histograms(stage, _histograms(saved))
+    write_histograms(stage.public, _histograms(saved))
 
 
 def _results(stage: Run[Settings], saved: Saved) -> dict[str, Any]:
@@ -120,7 +121,7 @@ def _drawings(stage: Run[Settings], saved: Saved) -> dict[str, Drawing]:
             fit_figures.posterior,
             np.divide(curves["branching"], UNIT),
             {name: np.array(each) for name, each in shown.items()},
-            limit["limit"] / UNIT,
+            (f"Limit from the {limit['data'].lower()}", limit["limit"] / UNIT),
             result_figures.IN_UNITS,
         ),
     }
@@ -129,9 +130,12 @@ def _drawings(stage: Run[Settings], saved: Saved) -> dict[str, Drawing]:
     return drawings
 
 
-def _histograms(saved: Saved) -> dict[str, tuple[Any, Any]]:
+def _histograms(saved: Saved) -> dict[str, tuple[Bins, Any]]:
     histograms = {f"mbc/mode{mode}": each for mode, each in enumerate(saved["tags"]["fits"])}
     for observable, stage in (("umiss", "limit"), ("umiss_pi0", "validate")):
         for step, spectra in saved[stage]["spectra"].items():
             histograms |= {f"{observable}/{step}/{name}": each for name, each in spectra.items()}
-    return {name: (each["events"], each["edges"]) for name, each in histograms.items()}
+    return {
+        name: (Bins(each["events"], each["variance"]), each["edges"])
+        for name, each in histograms.items()
+    }

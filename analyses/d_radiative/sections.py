@@ -26,9 +26,18 @@ def summary(results: Results) -> list[str]:
             f"{result['data']} of {results['tags']['luminosity'] / 1000:.3g} fb⁻¹: "
             "B(D⁺ → γ e⁺ ν) < "
             f"{scientific(result['limit'])} at {result['level']:.0%} credibility; expected "
-            f"{scientific(result['expected'])} (paper: {scientific(paper.LIMIT, digits=2)}).",
-            f"The simulation's size widens the signal's error {result['widening']:.1f}-fold.",
+            f"{scientific(result['expected'])} (the paper observes "
+            f"{scientific(paper.LIMIT, digits=2)}).",
+            "Both include the simulation's statistical error, which widens the signal's "
+            f"{result['widening']:.1f}-fold.",
         ]
+        if result["unseen"]:
+            lines[-1] += (
+                f" That covers the {len(result['unseen'])} of the background datasets that have no "
+                "selected event."
+            )
+        if result["goodness_of_fit"] is not None:
+            lines.append(f"The fit's p-value is {result['goodness_of_fit']:.2g}.")
     if sidebands := result["sidebands"]:
         lines.append(
             f"The collision data{'' if result['data'] == 'Data' else ' are blinded. They'} have "
@@ -41,8 +50,8 @@ def summary(results: Results) -> list[str]:
     return [
         *lines,
         *([_PARAMETERISED] if results["parameterised_detector"] else []),
-        f"Expected limits from statistics alone: transformer {limits['part']}, XGBoost "
-        f"{limits['bdt']}, cuts {limits['cuts']}.",
+        "With an endless simulation and no systematic uncertainty, the selections would expect: "
+        f"transformer {limits['part']}, XGBoost {limits['bdt']}, cuts {limits['cuts']}.",
         f"B(D⁺ → π⁰ e⁺ ν) = {scientific(validation['measured'], validation['error'])} in the "
         f"{validation['data'].lower()}, against {scientific(validation['generated'])}.",
     ]
@@ -84,13 +93,11 @@ def limit(results: Results, pictures: Pictures) -> list[Section]:
             " Pseudo-data without signal, whose π⁰ e ν comes from the perturbed detector, give a "
             f"signal of {with_error(*result['perturbed'])} events."
         )
+    sizes = [tables.multiplicative(result), tables.additive(result)]
+    sizes += [tables.unseen(result)] if result["unseen"] else []
     return [
         Section("Limit", paragraphs, own, _pictures(pictures, captions)),
-        Section(
-            "Systematic uncertainties",
-            [uncertainties],
-            [tables.multiplicative(result), tables.additive(result)],
-        ),
+        Section("Systematic uncertainties", [uncertainties], sizes),
     ]
 
 
@@ -102,8 +109,7 @@ def tags(results: Results, pictures: Pictures) -> Section:
         f"{results['before']['per_tag']:.1%} are found before the classifier and "
         f"{results['after']['per_tag']:.1%} after it. One simulated background event stands for "
         f"up to {results['before']['heaviest']:.3g} before it and "
-        f"{results['after']['heaviest']:.3g} after; "
-        "what such heavy samples would leave after the cuts is not known."
+        f"{results['after']['heaviest']:.3g} after."
     )
     captions = {
         "tags": "The M_BC fits; the red lines mark the signal region.",
@@ -129,8 +135,8 @@ def classifiers(settings: Settings, results: Results, pictures: Pictures) -> Sec
         f"The AUC of the signal's score is {auc['part']} for the transformer and {auc['bdt']} for "
         f"XGBoost. Trees that see only the tag reach {auc['tag_only']}, where 0.5 is chance.",
         "A cut must leave 25 effective validation events of each background. A rejection that "
-        "rests on fewer test events is a 95% lower bound. The expected limits here leave out all "
-        "systematic uncertainties.",
+        "rests on fewer test events is a 95% lower bound. The expected limits here leave out the "
+        "simulation's statistical error and all systematic uncertainties.",
     ]
     captions = {
         "rejection": "Rejection, as far as 25 effective background events pass.",

@@ -10,6 +10,8 @@ from ...workflow.stages import Run
 from .settings import Settings
 
 THIRD = 1 / 3
+BLIND = 0.1
+"""GeV: until unblinding, collision data are only counted, and only at a larger abs(Umiss)."""
 _FILE = "selections.npz"
 
 

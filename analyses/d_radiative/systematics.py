@@ -70,7 +70,7 @@ def variations(
     fits, failed = {"Nominal": nominal}, {}
     for name, build in builders.items():
         try:
-            fits[name] = build()
+            fits[name] = replace(build(), unseen=nominal.unseen)
         except StatsError as error:
             failed[name] = str(error)
     return fits, failed

@@ -123,6 +123,13 @@ def additive(result: Results) -> Table:
     return Table("Limits before smearing; the weakest is kept", ["Shapes", "Limit"], rows)
 
 
+def unseen(result: Results) -> Table:
+    """Return the background datasets without a selected event."""
+    rows = [[name, f"{events:,.1f}"] for name, events in result["unseen"].items()]
+    caption = "Backgrounds without a selected event, which join the templates' statistical error"
+    return Table(caption, ["Dataset", "Events that it could leave"], rows)
+
+
 def limits(result: Results) -> Table:
     """Return the limit step by step, and its cross-check."""
     cls = result["cls"]
@@ -131,7 +138,7 @@ def limits(result: Results) -> Table:
             "statistical"
         ],
         "Bayesian, smeared, with the nominal shapes and their statistics": result["nominal_shapes"],
-        "CLs, with the same uncertainties": cls.get("observed"),
+        "CLs, with the same uncertainties": cls.get("observed") or cls.get("pseudo_data"),
         "Bayesian, with the weakest shapes: the result": result["limit"],
         "The same, expected without signal": result["expected"],
         "CLs, expected without signal": cls["expected"][2] if "expected" in cls else None,

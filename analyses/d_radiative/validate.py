@@ -11,7 +11,7 @@ from ...workflow.stages import Run
 from .candidates import BACKGROUNDS, Candidates, Source
 from .channels import Normalisation, fit_pi0, with_pi0
 from .experiment import Experiment
-from .selections import load_selections
+from .selections import BLIND, default_selection, load_selections
 from .settings import Settings
 from .spectra import Spectrum
 
@@ -20,8 +20,11 @@ def run(stage: Run[Settings]) -> None:
     """Use collision data if there are any: this channel is never blind."""
     candidates, span = Candidates.load(stage), stage.settings.reconstruction.signal.umiss
     has_pi0, rng = with_pi0(candidates, span), np.random.default_rng([stage.settings.seed, 1])
-    passed = load_selections(stage)["reversed"] & has_pi0
-    has_data = stage.load("tags")["has_data"]
+    selections, has_data = load_selections(stage), stage.load("tags")["has_data"]
+    if has_data:  # The signal region overlaps with this channel, and is blind.
+        is_selected = selections[default_selection(stage.settings)]
+        has_pi0 &= ~is_selected | (np.abs(candidates.umiss) > BLIND)
+    passed = selections["reversed"] & has_pi0
     experiment = Experiment.real(candidates) if has_data else Experiment.pseudo(candidates, rng)
     found = control = _measure(stage, experiment, passed)
     if not has_data and Source.SHIFTED in candidates.source:

@@ -9,11 +9,14 @@ import numpy as np
 from ...processors.jagged import Vector
 from ...stats.bayes import Profiled
 from ...stats.mixture import Component
+from ...stats.posterior import Curve
 from ...stats.shapes import Range, Shape, Values
 from ...stats.unbinned import UnbinnedFit
 from .spectra import SHOWN_BINS, Spectrum
 
 _POINTS = 400
+_WAY = np.sin(np.linspace(0, np.pi / 2, 400)) ** 2
+"""Shares of the way from the best yield to another, dense at both ends."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class YieldFit:
     shapes: Mapping[str, Shape]
     simulated: Mapping[str, Spectrum]
     span: Range
+    unseen: float = 0.0
+    """The events that the last shape may lack, from samples of which none was selected."""
 
     @property
     def wanted(self) -> str:
@@ -58,9 +63,15 @@ class YieldFit:
     def profile(self, data: Spectrum, *, widened: bool = True) -> Profiled:
         """Return the wanted yield's profile, ``widened`` by the shapes' statistical error."""
         profiled = self._likelihood(data).profile(self.wanted)
-        own, of_shapes = self.variances(data, self.best_values(data))[:2]
-        factor = own / (own + of_shapes) if widened and own else 1.0
-        return replace(profiled, deviance=lambda values: factor * profiled.deviance(values))
+        if not widened:
+            return profiled
+        best = self.best_values(data)
+        own, of_seen = replace(self, unseen=0).variances(data, best)[:2]
+        factor = own / (own + of_seen) if own else 1.0
+        scaled = replace(profiled, deviance=lambda values: factor * profiled.deviance(values))
+        # Scaling by so large an error would stretch the Poisson tail to more than all events.
+        of_unseen = self.variances(data, best)[1] - of_seen
+        return _with_offset(scaled, best[self.wanted], of_unseen) if of_unseen > 0 else scaled
 
     def expected_data(self) -> Spectrum:
         """Return the Asimov data of the backgrounds alone, in fine bins."""
@@ -95,6 +106,7 @@ class YieldFit:
                 moved = np.interp(sample.values, self._grid, influence)
                 spread = moved - np.average(moved, weights=sample.weights)
                 of_shapes += (values[name] / total) ** 2 * sample.variances @ spread**2
+        of_shapes += self._unseen_variance(influence, values)
         own = data.variances @ np.interp(data.values, self._grid, influence) ** 2
         return float(own), float(of_shapes), float(covariance[0, 0])
 
@@ -108,6 +120,22 @@ class YieldFit:
     def _grid(self) -> Vector:
         return np.linspace(*self.span, 2 * _POINTS + 1)[1::2]
 
+    def _unseen_variance(self, influence: Vector, values: Values) -> float:
+        """Take the worse of a spectrum that rises from zero across the span and one that falls.
+
+        They would be a share of the last shape, so its yield bounds what they can move. A peak
+        under the signal needs no cover, since leaving it out can only weaken a limit.
+        """
+        if not self.unseen:
+            return 0.0
+        name, sample = list(self.simulated.items())[-1]
+        total = sample.weights.sum()
+        events = max(values[name], total) * self.unseen / (total + self.unseen)
+        mean = np.average(np.interp(sample.values, self._grid, influence), weights=sample.weights)
+        rising = self._grid - self.span[0]
+        moved = [np.average(influence, weights=slope) - mean for slope in (rising, rising[::-1])]
+        return float(events**2 * np.square(moved).max())
+
     def _likelihood(self, data: Spectrum, *, signed: bool = False) -> UnbinnedFit:
         components = [
             Component(name, shape, signed and name == self.wanted)
@@ -116,3 +144,18 @@ class YieldFit:
         return UnbinnedFit(
             components, data.values, self.span, weights=data.weights, variances=data.variances
         )
+
+
+def _with_offset(profiled: Profiled, best: float, variance: float) -> Profiled:
+    """Return the profile when a Gaussian offset of this variance adds to the yield."""
+    curve = Curve.scan(profiled.deviance, profiled.scale)
+
+    def deviance(events: Vector) -> Vector:
+        distance = np.asarray(events)[:, None] - best
+        with np.errstate(divide="ignore"):
+            fitted = -2 * np.log(curve.at(best + distance * _WAY))
+        return np.asarray(np.min(fitted + (distance * (1 - _WAY)) ** 2 / variance, axis=1))
+
+    return replace(
+        profiled, deviance=deviance, scale=float(np.hypot(profiled.scale, variance**0.5))
+    )
