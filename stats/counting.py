@@ -7,6 +7,9 @@ from typing import Any
 from .errors import StatsError
 from .variations import size_modifier
 
+_WORST_SIGNAL_ERROR = 0.5
+"""Beyond this, an efficiency of zero lies within two standard deviations."""
+
 
 @dataclass(frozen=True)
 class Sidebands:
@@ -23,6 +26,7 @@ def counting_workspace(
     *,
     signal_uncertainty: float = 0.0,
     background_uncertainty: float = 0.0,
+    signal_error: float = 0.0,
     background_error: float = 0.0,
     observed: float | None = None,
     sidebands: Sidebands | None = None,
@@ -31,8 +35,8 @@ def counting_workspace(
 ) -> dict[str, Any]:
     """Return the workspace of a window that holds ``signal`` events where the POI is 1.
 
-    The uncertainties are relative and have Gaussian constraints. ``background_error`` is the
-    simulation's statistical error, in events. Without an observation the data equal the background.
+    The uncertainties are relative and have Gaussian constraints. The errors are the simulation's
+    statistical ones, in events. Without an observation the data equal the background.
     ``changes`` gives for ``signal`` and ``background`` each variation's relative up and down.
     """
     if not (signal > 0 and background > 0):
@@ -41,6 +45,7 @@ def counting_workspace(
             "events; both must be positive. Loosen the selection or simulate more events."
         )
     on_signal = [modifier(poi, "normfactor"), *normsys("signal_norm", signal_uncertainty)]
+    on_signal += signal_statistics(signal_error / signal)
     on_background = normsys("background_norm", background_uncertainty)
     for sample, own in (("signal", on_signal), ("background", on_background)):
         for source, (up, down) in (changes or {}).get(sample, {}).items():
@@ -75,6 +80,16 @@ def counting_workspace(
 def modifier(name: str, kind: str, data: Any = None) -> dict[str, Any]:
     """Return a sample's modifier."""
     return {"name": name, "type": kind, "data": data}
+
+
+def signal_statistics(relative_error: float) -> list[dict[str, Any]]:
+    """Return the modifier for the statistical error of the signal's efficiency."""
+    if relative_error > _WORST_SIGNAL_ERROR:
+        raise StatsError(
+            f"So few simulated signal events are selected that their efficiency is uncertain by "
+            f"{relative_error:.0%}. Simulate more events, or loosen the selection."
+        )
+    return normsys("signal_simulation", relative_error)
 
 
 def normsys(name: str, size: float) -> list[dict[str, Any]]:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.stats import binom
 
-from .counting import modifier, normsys
+from .counting import modifier, normsys, signal_statistics
 from .errors import StatsError
 from .jackknife import Vector
 from .variations import Shifts, varied_modifiers
@@ -43,6 +43,8 @@ class TransferModel:
     signal_shifts: Shifts = field(default_factory=dict)
     peaking_shifts: Shifts = field(default_factory=dict)
     """Systematic variations. They enter the workspace, but not :meth:`estimate`."""
+    signal_error: float = 0.0
+    """The simulation's relative statistical error of the signal's size."""
 
     def __post_init__(self) -> None:
         if (bins := self.signal.shape[1]) <= self.degree + 2:
@@ -82,6 +84,7 @@ class TransferModel:
         """Return the pyhf workspace."""
         smooth, free_bins = self._smooth(data), modifier("control_shape", "shapefactor")
         on_signal = [modifier(poi, "normfactor"), *normsys("signal_norm", self.signal_uncertainty)]
+        on_signal += signal_statistics(self.signal_error)
         shifts, channels, parameters = self._shifts(smooth), [], []
         for region, name in enumerate(self.region_names):
             peak = self.peaking[region]

@@ -19,6 +19,7 @@ from rarefind.analyses.ds_gamma.taggers import NAMES
 from rarefind.processors.files import inspect, read_file
 from rarefind.stats.toys import Toys
 from rarefind.workflow.embedded import read_listing
+from rarefind.workflow.wording import scientific
 
 EMBEDDED = SEARCH.demo_datasets.parent
 QUICK = "".join(
@@ -110,10 +111,12 @@ def test_the_demos_limit_is_pyhfs_for_its_workspace_and_yields(demo):
     chosen = limit["chosen"]
     efficiency = chosen["efficiency"]
     signal = 1000 * (111_700 * efficiency["W+"][0] + 83_000 * efficiency["W−"][0])
-    background = chosen["background"][0]
-    assert limit["counting"] == pytest.approx(
-        1.96 * np.hypot(background**0.5, 0.005 * background) / signal, rel=0.03
-    )
+    background, error = chosen["background"]
+    known = 1.96 * np.hypot(background**0.5, 0.005 * background) / signal
+    assert limit["counting_known_background"] == pytest.approx(known, rel=0.03)
+    assert limit["counting"] == pytest.approx(np.hypot(known, 1.96 * error / signal), rel=0.04)
+    assert limit["counting"] == chosen["expected"][0] > 20 * known
+    assert scientific(limit["counting"]) in (demo / "summary.txt").read_text("utf-8")
     assert background == pytest.approx(sum(value for value, _ in chosen["by_process"].values()))
     assert chosen["background_without_qg"][0] < background
     assert (limit["observed"], limit["method"]) == (None, "asymptotic")
@@ -180,6 +183,20 @@ def test_the_run_folder_is_complete_and_its_page_self_contained(demo):
     with uproot.open(demo / "histograms.root") as file:
         window = file["mass/backgrounds/qcd"].values()[10:20].sum()
     assert window == pytest.approx(results_in(demo)["limit"]["chosen"]["by_process"]["qcd"][0])
+
+
+def test_the_histograms_errors_are_those_of_the_simulated_events(demo):
+    results = results_in(demo)
+    chosen = results["limit"]["chosen"]
+    with uproot.open(demo / "histograms.root") as file:
+        for name in ("z_ee", "z_tautau"):
+            error = file[f"mass/backgrounds/{name}"].variances()[10:20].sum() ** 0.5
+            assert error == pytest.approx(chosen["by_process"][name][1], rel=0.25)
+        signal, scores = file["mass/signal"].to_hist()[10:20].sum(), file["scores/bdt/signal"]
+        # The signal's events have equal weights, so a sum of squares gives their number.
+        assert 1 / scores.variances().sum() == pytest.approx(results["test_jets"]["signal"])
+    value, error = chosen["efficiency"]["W+"]
+    assert 0.6 * error / value < signal.variance**0.5 / signal.value < error / value
 
 
 def test_a_runs_settings_file_repeats_it_and_a_change_redoes_only_the_limit(
@@ -256,7 +273,7 @@ def taggers_only(rarefind, tmp_path_factory):
 
 def test_without_the_limits_backgrounds_there_is_a_message_and_no_number(taggers_only):
     folder, finished = taggers_only
-    assert "No limit: No dataset has the process 'gamma_jet' or 'qcd'" in finished.stdout
+    assert "No limit: No dataset has the process 'gamma_jet' or 'qcd' or 'z_ee'" in finished.stdout
     assert results_in(folder)["limit"]["counting"] is None
 
 
@@ -301,6 +318,16 @@ def not_root(folder):
             "'qdc'. Did you mean 'qcd'",
         ),
         (lambda _: {"z_ee": [str(EMBEDDED / "z_ee.root")]}, "", "'z_ee' needs 'xsec'"),
+        (
+            lambda _: {
+                "qcd_pt100": {
+                    "files": [str(EMBEDDED / "qcd_pt100.root")],
+                    "metadata": {"process": "qcd", "xsec": 1.657e6, "filter_efficiency": 0.1},
+                }
+            },
+            "",
+            "'qcd_pt100' has passed a generator's filter",
+        ),
         (lambda _: {}, "[limit]\nluminosty = 1", "'limit.luminosty'. Did you mean 'luminosity'"),
         (lambda _: {}, "unblind = true", "needs a dataset of collision data"),
         (

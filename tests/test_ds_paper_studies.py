@@ -172,7 +172,7 @@ def test_projected_limits_equal_the_gaussian_ones(results):
 
 def test_the_projected_error_agrees_with_the_limits_jackknife(results):
     projected = results["studies"]["projection"]["projected"]["paper_cut"]
-    value, error = results["limit"]["paper_cut"]["expected"]
+    value, error = results["limit"]["paper_cut"]["expected_known_background"]
     assert projected["error"] / projected["value"] == pytest.approx(error / value, rel=0.15)
 
 

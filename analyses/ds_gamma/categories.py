@@ -18,6 +18,7 @@ from ...stats.roc import MIN_EFFECTIVE_EVENTS
 from .counting import cut_at
 from .settings import Settings
 from .tallies import DATA, FIRST_COUNTED, TAGGED_PT, in_window, mass_edges
+from .unseen import Unseen
 from .yields import Yields
 
 _SMOOTHING_DEGREE = 7
@@ -79,6 +80,17 @@ class Regions:
         return self._scaled(self._fitted(shapes), self._by_region(self.yields.signal))
 
     @property
+    def signal_error(self) -> float:
+        """The relative statistical error of the signal in all categories."""
+        states, lowest = len(self.yields.bosons), self.cuts[1]
+        per_weight = ratio(self.yields.bosons, self.yields.generated[:, 0])
+        events, squares = (
+            per_weight**power @ self._fitted(self.spectra[name][:states, :, lowest]).sum(axis=-1)
+            for power, name in ((1, "counted_kmc"), (2, "counted_squared_kmc"))
+        )
+        return float(ratio(np.sqrt(squares), events))
+
+    @property
     def peaking(self) -> Vector:
         """The counted backgrounds, each with the shape that it has before the tag."""
         sizes, shapes = self._counted
@@ -88,11 +100,17 @@ class Regions:
     def peaking_errors(self) -> tuple[Vector, ...]:
         """Their common uncertainty, and the simulation's for each process and region.
 
-        A region without any simulated event is as uncertain as if it had one.
+        A dataset without any event in a region's window is as uncertain as if it had one. A process
+        that has none even before the tag is given the signal's shape, which is the worst.
         """
         (sizes, shapes), sums = self._counted, self.yields.sums
-        weights = ratio(self.yields.counted, sums["entries_gkc"])[FIRST_COUNTED:, 0]
-        errors = np.sqrt(np.maximum(sizes, weights) * np.abs(weights))
+        squares = self._fitted(self._by_region(self.spectra["counted_squared_kmc"]))
+        seen = self.yields.limit.luminosity**2 * squares.sum(axis=-1)[:, FIRST_COUNTED:]
+        unseen = Unseen(self.yields).counted(self._by_region(sums["entries_gdc"]).T).T
+        has_entries = self._by_region(sums["entries_gkc"])[:, FIRST_COUNTED:] > 0
+        errors = np.sqrt(np.where(has_entries, seen + unseen, np.maximum(seen, unseen)))
+        peak = self.signal.sum(axis=0)
+        shapes = np.where(shapes.any(axis=-1, keepdims=True), shapes, ratio(peak, peak.sum()))
         own = (
             np.outer(in_region * error, shape)
             for error, shape in zip(errors.T, shapes, strict=True)

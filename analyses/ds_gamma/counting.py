@@ -20,12 +20,14 @@ UNIT = 1e-4
 POI = "branching_fraction_1e4"
 
 
-def sensitivity(yields: Yields) -> Vector:
-    """Return Punzi's figure for the variance ``B + (u B)^2``; the limit goes as its inverse."""
+def sensitivity(yields: Yields, simulation: float = 0) -> Vector:
+    """Return Punzi's figure for the variance ``B + (u B)^2``; the limit goes as its inverse.
+
+    ``u`` joins the assumed uncertainty and the relative error of the ``simulation``.
+    """
     background = np.maximum(yields.background(), 0)
-    return punzi(
-        yields.signal, background + (yields.limit.background_uncertainty * background) ** 2
-    )
+    uncertainty = np.hypot(yields.limit.background_uncertainty, simulation)
+    return punzi(yields.signal, background + (uncertainty * background) ** 2)
 
 
 def choose_cut(tuning: Yields) -> int:
@@ -50,13 +52,16 @@ def paper_like_cut(tuning: Yields) -> int:
     return cut_at(tuning, paper.TAG_EFFICIENCY)
 
 
-def workspace(limit: Limit, signal: float, background: float, **measured: Any) -> dict[str, Any]:
+def workspace(
+    limit: Limit, signal: float, background: float, *, signal_error: float = 0, **measured: Any
+) -> dict[str, Any]:
     """Return the workspace for ``signal`` events at a branching fraction of one."""
     return counting_workspace(
         signal * UNIT,
         background,
         signal_uncertainty=limit.signal_uncertainty,
         background_uncertainty=limit.background_uncertainty,
+        signal_error=signal_error * UNIT,
         poi=POI,
         **measured,
     )

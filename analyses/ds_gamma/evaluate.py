@@ -100,21 +100,24 @@ def _values(jets: ScoredJets, variable: str) -> Vector:
     return np.asarray(ak.to_numpy(jet_variable(jets.rows, variable)))
 
 
-def _input(jets: ScoredJets, variable: str) -> dict[str, list[float]]:
+def _input(jets: ScoredJets, variable: str) -> dict[str, Any]:
     values = _values(jets, variable)
     top = float(np.quantile(values, 0.99)) or 1.0
     whole = np.array_equal(values, np.round(values))
     return _shapes(jets, values, np.arange(-0.5, top + 1) if whole else np.linspace(0, top, 31))
 
 
-def _shapes(jets: ScoredJets, values: Vector, edges: Vector) -> dict[str, list[float]]:
+def _shapes(jets: ScoredJets, values: Vector, edges: Vector) -> dict[str, Any]:
     """Return the edges and each class's share in every bin; the outer bins take the rest."""
-    shapes = {"edges": edges.tolist()}
+    shapes: dict[str, Any] = {"edges": edges.tolist(), "variances": {}}
     clipped = np.clip(values.astype(np.float64), edges[0], edges[-1])
     for kind, sample in zip(_CLASSES, jets.by_label(clipped, *_CLASSES), strict=True):
         if len(sample.score):
-            shares = np.histogram(sample.score, edges, weights=sample.weight / sample.weight.sum())
-            shapes[kind.name.lower()] = shares[0].tolist()
+            name, share = kind.name.lower(), sample.weight / sample.weight.sum()
+            shapes[name], shapes["variances"][name] = (
+                np.histogram(sample.score, edges, weights=share**power)[0].tolist()
+                for power in (1, 2)
+            )
     return shapes
 
 

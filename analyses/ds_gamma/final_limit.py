@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ...stats.goodness import goodness_of_fit
 from ...stats.limits import upper_limit, with_scan
 from ...stats.toys import Toys
 from ...workflow.limit_files import HEPDATA, WORKSPACE, write_hepdata, write_workspace
@@ -20,16 +21,25 @@ def publish_limit(
     simulated: dict[str, Any],
     with_data: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Return the expected limit and the final one, and write the latter's files."""
+    """Return the expected limit and the final one, and write the latter's files.
+
+    Data that the model does not describe give no limit, and the expected one is then final.
+    """
     set_limit = partial(upper_limit, method=stage.settings.limit.method, toys=toys)
-    model, unblinded = with_data or simulated, with_data is not None
+    goodness = goodness_of_fit(with_data, seed=stage.settings.seed) if with_data else None
+    is_observed = goodness is not None and goodness.acceptable
+    model = with_data if with_data and is_observed else simulated
     expected = set_limit(simulated)
-    final = with_scan(set_limit(model) if unblinded else expected, model)
+    final = with_scan(set_limit(model) if is_observed else expected, model)
     quantity = stage.settings.signal.quantity
-    write_workspace(folder / WORKSPACE, model, observed=unblinded)
-    write_hepdata(folder / HEPDATA, final, model, quantity=quantity, unit=UNIT, observed=unblinded)
+    write_workspace(folder / WORKSPACE, model, observed=is_observed)
+    write_hepdata(
+        folder / HEPDATA, final, model, quantity=quantity, unit=UNIT, observed=is_observed
+    )
     return {
         "expected": describe(expected, unit=UNIT, observed=False),
-        "cls": describe(final, unit=UNIT, observed=unblinded),
+        "cls": describe(final, unit=UNIT, observed=is_observed),
+        "goodness_of_fit": goodness and goodness.p_value,
+        "observed_unavailable": goodness and goodness.reason,
         "workspace": model,
     }

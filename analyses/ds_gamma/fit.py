@@ -24,8 +24,6 @@ from .taggers import BEST, REFERENCE
 from .tallies import CUTS
 from .yields import Yields
 
-_WORST_P_VALUE = 1e-3
-
 
 def run(stage: Run[Settings]) -> None:
     """Save the transformer's limits, and the fit with the paper's tagger for comparison."""
@@ -85,14 +83,12 @@ class _Analysis:
         fit = self._fit
         regions, unblinded = fit.regions, self._measurement.is_unblinded
         models = [fit.workspace(fit.background)]
-        goodness = None
         if unblinded:
+            check_normalisation("The fitted regions", regions.data.sum(), fit.background.sum())
             models.append(fit.workspace(regions.data))
-            goodness = _goodness(fit)
         return {
             **self.expected(),
             "limits": publish_limit(self._stage, self._stage.public / "fit", self._toys, *models),
-            "goodness_of_fit": goodness,
             **_errors(fit),
             "describes_simulation": fit.describes_simulation,
             "variations": relative_changes(
@@ -127,15 +123,3 @@ class _Analysis:
 def _errors(fit: MassFit) -> dict[str, float]:
     errors = {"statistical": fit.statistical * UNIT, "error": fit.error * UNIT}
     return {"degree": fit.degree, **errors}
-
-
-def _goodness(fit: MassFit) -> float:
-    """Return the p-value of the fit to the data, or raise if the model misses them."""
-    data = fit.regions.data
-    check_normalisation("The fitted regions", data.sum(), fit.background.sum())
-    if (p_value := fit.p_value(data)) < _WORST_P_VALUE:
-        raise StatsError(
-            f"The fit does not describe the data (p = {p_value:.1g}). Raise fit.degree, or narrow "
-            "the range with fit.below and fit.above."
-        )
-    return p_value

@@ -23,7 +23,6 @@ _SHOWN = (
     "fakes",
     "closure",
     "by_degree",
-    "goodness_of_fit",
     "describes_simulation",
 )
 
@@ -41,6 +40,7 @@ def results(saved: Saved, counting: float | None) -> dict[str, Any]:
             "bands": limits["expected"]["expected"],
             "method": limits["expected"]["method"],
             "observed": limits["cls"]["observed"],
+            **{key: limits[key] for key in ("goodness_of_fit", "observed_unavailable")},
             **{key: details[key] for key in (*_SHOWN, "edges", "regions")},
         }
     return {
@@ -68,10 +68,15 @@ def summary(settings: Settings, found: Saved) -> Iterator[str]:
             f"Observed limit at 95% CL from the mass fit: {quantity} < "
             f"{scientific(fit['observed'])}. The fit's p-value is {fit['goodness_of_fit']:.2g}."
         )
+    if reason := fit["observed_unavailable"]:
+        yield (
+            f"No observed limit from the mass fit. {reason} Raise fit.degree, or narrow the range "
+            "with fit.below and fit.above."
+        )
     yield (
         f"Expected limit at 95% CL from the mass fit with the transformer, for "
-        f"{settings.limit.luminosity / 1000:g} fb⁻¹: {quantity} < {scientific(*fit['expected'])}, "
-        "with the simulation's statistical error."
+        f"{settings.limit.luminosity / 1000:g} fb⁻¹: {quantity} < {scientific(*fit['expected'])}. "
+        "The fit measures its background, and the ± is from the simulated yields that it expects."
     )
     if not fit["describes_simulation"]:
         yield (
@@ -135,7 +140,7 @@ def _gains(found: Saved) -> Table:
         [NAMES[BEST], *best, gain("fit")],
         ["The tagger's gain", gain("tagger"), "", ""],
     ]
-    caption = "Expected limits. Counting assumes a known background; the fit measures it."
+    caption = "Expected limits. Counting takes the background from simulation; the fit measures it."
     return Table(caption, ["Tagger", "Counting", "Mass fit", "The fit's gain"], rows)
 
 

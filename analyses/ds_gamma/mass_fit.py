@@ -49,6 +49,7 @@ class MassFit:
         plain = TransferModel(regions.signal * UNIT, regions.peaking, self.degree, *uncertainties)
         return replace(
             plain.with_spurious_signal(list(self._backgrounds.values())),
+            signal_error=regions.signal_error,
             signal_shifts=paired({side: each.signal * UNIT for side, each in self.varied.items()}),
             peaking_shifts=paired({side: each.peaking for side, each in self.varied.items()}),
         )
@@ -71,17 +72,15 @@ class MassFit:
     @cached_property
     def describes_simulation(self) -> bool:
         """Whether data like the simulated background would fit well, as a rule."""
-        return self.p_value(self.background, expected=True) > _LEAST_EXPECTED_P_VALUE
+        likelihood = Likelihood(self.workspace(self.background))
+        freedom = len(likelihood.observed) - len(likelihood.start)
+        # Fluctuations add one to the deviance for each degree of freedom.
+        p_value = chi2.sf(Profile(likelihood).least_deviance + freedom, freedom)
+        return bool(p_value > _LEAST_EXPECTED_P_VALUE)
 
     def workspace(self, data: Vector) -> dict[str, Any]:
         """Return the workspace for these events."""
         return self.model.workspace(data, poi=POI)
-
-    def p_value(self, data: Vector, *, expected: bool = False) -> float:
-        """Return the fit's goodness; ``expected`` adds the mean deviance of fluctuating data."""
-        likelihood = Likelihood(self.workspace(data))
-        freedom = len(likelihood.observed) - len(likelihood.start)
-        return float(chi2.sf(Profile(likelihood).least_deviance + freedom * expected, freedom))
 
     def fakes(self) -> dict[str, float]:
         """Return the signal that the whole fit finds in each variation, over its error."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from math import hypot
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from ...workflow.datasets import Dataset
 from .counting import UNIT, expected_limit, sensitivity, workspace
 from .settings import Settings
 from .tallies import CUTS, DATA, DIJETS, STEPS, Sums, in_window, mass_edges
+from .unseen import Unseen
 from .varied import Varied
 from .yields import Yields
 
@@ -39,12 +41,13 @@ class Measurement:
         self._states = settings.signal.parent.states
 
     def check(self, datasets: Sequence[Dataset]) -> None:
-        """Raise if a leading background or a charge state is absent, or too thinly simulated."""
-        wanted = self.settings.processes
-        processes = {dataset.process for dataset in datasets if not dataset.is_data}
-        if missing := {wanted.dijets, wanted.photon_jet} - processes:
+        """Raise if a background or a charge state is absent, or too thinly simulated."""
+        self._check_datasets(datasets)
+        if not self.yields.photon_jet[0] > 0:
             raise StatsError(
-                f"No dataset has the process {' or '.join(map(repr, sorted(missing)))}."
+                f"No test event of {self.settings.processes.photon_jet!r}, a leading background, "
+                "has a photon and a jet in the mass window. Check the triggers under [events] and "
+                "any preselection, or simulate more events."
             )
         if (fakes := self.yields.effective_fakes) < MIN_FAKES:
             raise StatsError(
@@ -62,11 +65,19 @@ class Measurement:
     def working_point(self, cut: int, toys: Toys) -> dict[str, Any]:
         """Return the efficiencies, backgrounds and expected limits at one cut."""
         yields, limit = self.yields, self.settings.limit
-        signal, background = float(yields.signal[cut]), self.at(cut, Yields.background)
-        without_qg = self.at(cut, lambda each: each.background(quark_gluon=False))
+        signal, background = float(yields.signal[cut]), self.background(cut)
+        without_qg = self.background(cut, quark_gluon=False)
+        by_process = np.array(self.at(cut, Yields.by_process))
+        by_process[:, 1] = np.sqrt(by_process[:, 1] ** 2 + Unseen(yields).variance()[:, cut])
         limit_for = partial(expected_limit, limit, toys, signal, changes=self.changes(cut))
-        expected = limit_for(background[0])
-        best, spread = self.at(cut, sensitivity)
+
+        def with_spread(expected: float, simulation: float) -> list[float]:
+            best, spread = self.at(cut, partial(sensitivity, simulation=simulation))
+            return [expected, expected * spread / best]
+
+        supported = limit_for(
+            background[0], signal_error=self._signal_error(cut), background_error=background[1]
+        )
         return {
             "cut": float(CUTS[cut]),
             "signal": signal,
@@ -75,21 +86,20 @@ class Measurement:
             "background": background,
             "background_without_qg": without_qg,
             "by_process": dict(
-                zip(
-                    self.settings.processes.backgrounds,
-                    self.at(cut, Yields.by_process),
-                    strict=True,
-                )
+                zip(self.settings.processes.backgrounds, by_process.tolist(), strict=True)
             ),
             "effective_fakes": yields.effective_fakes,
             "effective_tags": float(yields.effective_tags[cut]),
-            "expected": [expected, expected * spread / best],
-            "expected_without_qg": limit_for(without_qg[0]),
-            "expected_with_simulation_error": limit_for(
-                background[0], background_error=background[1]
-            ),
+            "expected": with_spread(supported, background[1] / background[0]),
+            "expected_known_background": with_spread(limit_for(background[0]), 0),
+            "expected_known_without_qg": limit_for(without_qg[0]),
             "variations": self.changes(cut),
         }
+
+    def background(self, cut: int, *, quark_gluon: bool = True) -> list[float]:
+        """Return all background, with an error that covers the samples without a selected event."""
+        events, error = self.at(cut, partial(Yields.background, quark_gluon=quark_gluon))
+        return [events, hypot(error, _unseen_error(self.yields, cut))]
 
     def changes(self, cut: int) -> dict[str, Any]:
         """Return what each systematic variation does to the yields."""
@@ -97,15 +107,23 @@ class Measurement:
 
     def workspace(self, cut: int) -> dict[str, Any]:
         """Return the workspace of the expected limit, which knows no data."""
-        events = float(self.yields.signal[cut]), float(self.yields.background()[cut])
-        return workspace(self.settings.limit, *events, changes=self.changes(cut))
+        background, error = self.background(cut)
+        return workspace(
+            self.settings.limit,
+            float(self.yields.signal[cut]),
+            background,
+            signal_error=self._signal_error(cut),
+            background_error=error,
+            changes=self.changes(cut),
+        )
 
     def sidebands(self, cut: int) -> dict[str, Any]:
         """Return the data in the sidebands, and the predicted background with its error."""
-        observed = _in_sidebands(self.yields).sums["counted_gkc"][DATA, cut]
+        outside = _in_sidebands(self.yields)
+        predicted, error = self.at(cut, lambda each: _in_sidebands(each).background())
         return {
-            "observed": float(observed),
-            "predicted": self.at(cut, lambda each: _in_sidebands(each).background()),
+            "observed": float(outside.sums["counted_gkc"][DATA, cut]),
+            "predicted": [predicted, hypot(error, _unseen_error(outside, cut))],
         }
 
     def workspace_with_data(self, cut: int) -> dict[str, Any]:
@@ -123,28 +141,35 @@ class Measurement:
         transfer, error = self.at(
             cut, lambda each: ratio(each.background(), _in_sidebands(each).background())
         )
+        unseen = _unseen_error(yields, cut), transfer * _unseen_error(outside, cut)
         return workspace(
             self.settings.limit,
             float(yields.signal[cut]),
             transfer * predicted,
-            background_error=error * predicted,
+            signal_error=self._signal_error(cut),
+            background_error=hypot(error * predicted, *unseen),
             observed=float(yields.sums["counted_gkc"][DATA, cut]),
             sidebands=Sidebands(float(outside.signal[cut]) * UNIT, predicted, observed),
             changes=self.changes(cut),
         )
 
-    def mass_spectra(self, spectra: Sums, cut: int) -> dict[str, Any]:
+    def mass_spectra(self, spectra: Sums, dijet_squares: Vector, cut: int) -> dict[str, Any]:
         """Return the tagged events' jet-photon mass; blinded bins of the data are ``None``."""
-        signal, backgrounds = self.yields.spectra(spectra, cut)
+
+        def named(signal: Vector, backgrounds: Vector) -> dict[str, Any]:
+            by_name = zip(self.settings.processes.backgrounds, backgrounds[:, 1:-1], strict=True)
+            return {
+                "signal": signal[1:-1].tolist(),
+                "backgrounds": {name: events.tolist() for name, events in by_name},
+            }
+
         edges = mass_edges(self.settings)
         inside = in_window((edges[1:] + edges[:-1]) / 2, self.settings)
         data = spectra["counted_kmc"][DATA, 1:-1, cut]
         return {
             "edges": edges.tolist(),
-            "signal": signal[1:-1].tolist(),
-            "backgrounds": dict(
-                zip(self.settings.processes.backgrounds, backgrounds[:, 1:-1].tolist(), strict=True)
-            ),
+            **named(*self.yields.spectra(spectra, cut)),
+            "variances": named(*self.yields.spectra_squared(spectra, dijet_squares, cut)),
             "data": np.where(inside & (not self.is_unblinded), np.nan, data).tolist()
             if self.has_data
             else None,
@@ -174,6 +199,26 @@ class Measurement:
         )
         return list(np.stack([value, error], axis=-1).tolist())
 
+    def _check_datasets(self, datasets: Sequence[Dataset]) -> None:
+        wanted = self.settings.processes
+        simulated = {dataset.process for dataset in datasets if not dataset.is_data}
+        if missing := sorted(set(wanted.backgrounds) - simulated):
+            message = f"No dataset has the process {' or '.join(map(repr, missing))}."
+            if set(missing) <= set(wanted.counted):
+                message += " Add one, or take it out of processes.counted if it is negligible."
+            raise StatsError(message)
+        for dataset, weight in zip(
+            datasets, Unseen(self.yields).event_weights.sum(axis=0), strict=True
+        ):
+            if dataset.process in wanted.backgrounds and not dataset.is_data and not weight:
+                raise StatsError(
+                    f"Dataset {dataset.name!r} holds no event, so nothing bounds its background. "
+                    "Loosen its preselection, or remove it if it is negligible."
+                )
+
+    def _signal_error(self, cut: int) -> float:
+        return float(self.at(cut, lambda yields: yields.signal)[1])
+
     def _by_state(self, cut: int, quantity: Callable[[Yields], Vector]) -> dict[str, Any]:
         return dict(zip(self._states, self.at(cut, quantity), strict=True))
 
@@ -185,6 +230,10 @@ def check_normalisation(where: str, observed: float, predicted: float) -> None:
             f"{where} hold {observed:,.0f} events, where the simulation predicts "
             f"{predicted:,.0f}. Check limit.luminosity (pb^-1) and the cross-sections."
         )
+
+
+def _unseen_error(yields: Yields, cut: int) -> float:
+    return float(np.sqrt(Unseen(yields).variance()[:, cut].sum()))
 
 
 def _in_sidebands(yields: Yields) -> Yields:

@@ -9,8 +9,9 @@ from ...stats.likelihood import Likelihood
 from ...workflow import fit_figures
 from ...workflow.figures import Drawing, plain, write_figures
 from ...workflow.fit_report import report_fit
+from ...workflow.histogram_files import Bins, write_histograms
 from ...workflow.page import Page
-from ...workflow.report import dataset_results, write_histograms, write_report
+from ...workflow.report import dataset_results, write_report
 from ...workflow.stages import Run
 from ...workflow.wording import root_key
 from . import fit_section, limit_figures, sections, tagger_figures
@@ -44,7 +45,7 @@ def run(stage: Run[Settings]) -> None:
         fit, results["fit"] = report_fit(stage.pool, likelihood, stage.public / "figures", data)
         body = [sections.limit(stage.settings, results, pictures), *body, fit]
     write_report(stage, Page(stage.settings.signal.title, summary, body), results)
-    write_histograms(stage, _histograms(evaluation, limit))
+    write_histograms(stage.public, _histograms(evaluation, limit))
 
 
 def _named_histograms(settings: Settings, histograms: Any) -> Iterator[tuple[str, Any]]:
@@ -70,10 +71,12 @@ def _results(stage: Run[Settings], evaluation: Any, limit: Any) -> dict[str, Any
         outcome = {
             "counting": expected["expected"][2],
             "counting_bands": expected["expected"],
+            "counting_known_background": limit["chosen"]["expected_known_background"][0],
             "method": expected["method"],
             "toy_errors": expected.get("toy_errors"),
             "observed": cls["observed"],
             "with_data": None if cls["observed"] is None else cls | {"scan": None},
+            **{key: limit[key] for key in ("goodness_of_fit", "observed_unavailable")},
             **{key: limit[key] for key in ("sidebands", "chosen", "paper_cut", "checks")},
         }
     else:
@@ -130,7 +133,7 @@ def _study_drawings(studies: dict[str, Any]) -> dict[str, Drawing]:
     return drawings
 
 
-def _histograms(evaluation: Any, limit: Any) -> dict[str, tuple[Any, Any]]:
+def _histograms(evaluation: Any, limit: Any) -> dict[str, tuple[Bins, Any]]:
     folders = {
         f"{group}/{name}": shapes
         for group in ("inputs", "histograms")
@@ -138,10 +141,14 @@ def _histograms(evaluation: Any, limit: Any) -> dict[str, tuple[Any, Any]]:
     }
     folders |= {f"scores/{name}": each["scores"] for name, each in evaluation["taggers"].items()}
     if mass := limit.get("mass"):
-        folders["mass"] = {"edges": mass["edges"], "signal": mass["signal"]}
-        folders["mass/backgrounds"] = {**mass["backgrounds"], "edges": mass["edges"]}
+        folders["mass"] = mass | {"variances": {"signal": mass["variances"]["signal"]}}
+        folders["mass/backgrounds"] = {
+            **mass["backgrounds"],
+            "edges": mass["edges"],
+            "variances": mass["variances"]["backgrounds"],
+        }
     return {
-        f"{folder}/{root_key(name)}": (shapes[name], shapes["edges"])
+        f"{folder}/{root_key(name)}": (Bins(shapes[name], variance), shapes["edges"])
         for folder, shapes in folders.items()
-        for name in sorted(shapes.keys() - {"edges"})
+        for name, variance in sorted(shapes["variances"].items())
     }

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ...processors.errors import InputError
 from ...workflow.datasets import Dataset
 from ...workflow.roles import check_processes, check_unblinding
+from ...workflow.totals import NEARLY_ALL
 from .settings import Settings
 
 _SAME_PHASE_SPACE = 1.5
@@ -17,6 +18,12 @@ def check_datasets(settings: Settings, datasets: Sequence[Dataset]) -> None:
     check_processes(datasets, (*processes.tagger, *processes.backgrounds), processes.backgrounds)
     check_unblinding(settings, settings.limit, datasets)
     simulated = [dataset for dataset in datasets if not dataset.is_data]
+    for dataset in simulated:
+        if dataset.process == processes.dijets and dataset.filter_efficiency < NEARLY_ALL:
+            raise InputError(
+                f"Dataset {dataset.name!r} has passed a generator's filter. The dijets count with "
+                "the chance of a fake photon, so generate them without the filter."
+            )
     for process in (processes.quarks, processes.gluons):
         xsecs = [each.xsec for each in simulated if each.process == process and each.xsec]
         if xsecs and max(xsecs) > _SAME_PHASE_SPACE * min(xsecs):

@@ -23,17 +23,17 @@ def summary(settings: Settings, results: Results) -> list[str]:
     if found["counting"] is None:
         return [f"No limit: {found['unavailable']}", *_about_taggers(settings, results)]
     low, median, high = map(_limit, found["counting_bands"][1:4])
-    background_error, limit_error = (
-        found["chosen"][key][1] / found["chosen"][key][0] for key in ("background", "expected")
-    )
+    background, error = found["chosen"]["background"]
     lines = [
         *_about_data(found, quantity),
         f"Expected limit at 95% CL ({METHODS[found['method']]}) from counting with the combined "
         f"network, for {settings.limit.luminosity / 1000:g} fb⁻¹: {quantity} < {median}, ±1σ from "
-        f"{low} to {high}{_paper(settings, f'{scientific(paper.LIMIT)} for 1 fb⁻¹')}.",
-        f"That assumes a background known to {settings.limit.background_uncertainty:.1%}. The "
-        f"simulation's statistical error on it is {background_error:.1%}, which moves the limit by "
-        f"±{limit_error:.0%}.",
+        f"{low} to {high}. It includes the simulation's statistical error of "
+        f"{error / background:.1%} on the background.",
+        f"Only if the background were known to {settings.limit.background_uncertainty:.1%}"
+        f"{', as the paper assumes' * settings.signal.is_papers}, would counting give "
+        f"{scientific(found['counting_known_background'])}"
+        f"{_paper(settings, f'{scientific(paper.LIMIT)} for 1 fb⁻¹')}.",
     ]
     if any(check["agrees"] is False for check in found["checks"]):
         lines.append("A weighted background disagrees with its direct count: see the checks.")
@@ -47,8 +47,10 @@ def limit(settings: Settings, results: Results, pictures: Pictures) -> Section:
         "A counting experiment on the jets that the combined network tags, using "
         f"{METHODS[found['method']]}, with uncertainties of "
         f"{settings.limit.signal_uncertainty:.1%} on the signal and "
-        f"{settings.limit.background_uncertainty:.1%} on the background. Expected limits from −2σ "
-        f"to +2σ: {', '.join(map(_limit, found['counting_bands']))}. The score cut is chosen on "
+        f"{settings.limit.background_uncertainty:.1%} on the background, and the simulation's "
+        "statistical errors on both. A background dataset without a selected event is as uncertain "
+        "as if it had one. Expected limits from −2σ to +2σ: "
+        f"{', '.join(map(_limit, found['counting_bands']))}. The score cut is chosen on "
         "validation events; all yields come from other events.",
         "Dijet events are weighted by the measured chances that one jet fakes the photon and that "
         "the other is tagged, and photon + jet events by the latter. The fake rate rests on "
@@ -162,7 +164,12 @@ def _about_data(found: Results, quantity: str) -> Iterator[str]:
         yield (
             f"Observed limit at 95% CL ({METHODS[final['method']]}): {quantity} < "
             f"{_limit(final['observed'])}, where {_limit(final['expected'][2])} was expected. Here "
-            "the sidebands normalise the background, and the simulation's error is in the fit."
+            "the sidebands normalise the background."
+        )
+    elif reason := found["observed_unavailable"]:
+        yield (
+            f"No observed limit from counting. {reason} Check the backgrounds' shapes in the mass "
+            "figure, and that the data are complete."
         )
     elif found["sidebands"]:
         yield "The data in the mass window are blinded; --unblind gives the observed limit."

@@ -2,9 +2,12 @@
 
 from collections import defaultdict
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
-from ...stats.jackknife import total
+import numpy as np
+
+from ...stats.jackknife import Vector, total
 from ...stats.variations import NOMINAL, Side
 from ...workflow.events import COLLISIONS, SIMULATION, all_kinds, shard_count, varied
 from ...workflow.progress import track
@@ -12,8 +15,9 @@ from ...workflow.stages import Run
 from .events import read_scored_shards
 from .measurement import SIDEBANDS
 from .settings import Settings
-from .tallies import Sums, Tallier
+from .tallies import Sums, Tallier, mass_edges
 from .varied import Varied
+from .yields import Yields
 
 
 class Tallies(NamedTuple):
@@ -50,6 +54,20 @@ def add_tallies(stage: Run[Settings], tagger: str, *, sidebands: bool) -> Tallie
                 advance(1)
     every_side = {**by_side, NOMINAL: (total(test), spectra)}
     return Tallies(tuning, test, spectra, Varied(stage.settings, every_side))
+
+
+def dijet_squares(stage: Run[Settings], tagger: str, sums: Varied, cut: int) -> dict[Side, Vector]:
+    """Read the events again, for the dijets' squared weights need the rates of all shards."""
+    yields = {side: Yields(summed, stage.settings) for side, (summed, _) in sums.by_side.items()}
+    squares = {side: np.zeros(len(mass_edges(stage.settings)) + 1) for side in yields}
+    for kind in (kind for kind in all_kinds(stage) if kind != COLLISIONS):
+        for events, scores in read_scored_shards(stage, tagger, kind):
+            nominal = [(NOMINAL, events)] if kind == SIMULATION else []
+            for side, weighted in chain(nominal, varied(stage, kind, events)):
+                rates = yields[side].fake_rate, yields[side].tag_rate[0, :, cut]
+                tallier = Tallier(weighted, scores, stage.settings, test=True)
+                squares[side] += tallier.dijet_squares(*rates)
+    return squares
 
 
 def _add(totals: Sums, more: Sums, prefix: str = "") -> None:

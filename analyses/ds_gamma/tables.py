@@ -92,7 +92,7 @@ def limits(results: Results, signal: Signal) -> Table:
         return [with_error(*point[key][state], percent=True) for point in points]
 
     def limit(key: str) -> list[str]:
-        return [scientific(point[key]) for point in points]
+        return [scientific(*point[key]) for point in points]
 
     states = signal.parent.states
     published = {"W+": f"{paper.EFFICIENCY_W_PLUS:.1%}", "W−": f"{paper.EFFICIENCY_W_MINUS:.1%}"}
@@ -115,14 +115,15 @@ def limits(results: Results, signal: Signal) -> Table:
             "Its statistical error",
             [f"{p['background'][1] / p['background'][0]:.1%}" for p in points],
         ),
-        row("Expected limit", [scientific(*point["expected"]) for point in points]),
-        row("… with that error in the likelihood", limit("expected_with_simulation_error")),
+        row("Expected limit", limit("expected")),
+        row("… if the simulation had no error", limit("expected_known_background")),
     ]
     if signal.is_papers:
         background, expected = f"{paper.BACKGROUND:,}", scientific(paper.LIMIT)
+        without_qg = [scientific(point["expected_known_without_qg"]) for point in points]
         rows += [
             row("Background without qg → qg", measured("background_without_qg"), background),
-            row("Expected limit without qg → qg", limit("expected_without_qg"), expected),
+            row("Its limit if the simulation had no error, as in the paper", without_qg, expected),
         ]
     loose = f"Loose cut: {paper.TAG_EFFICIENCY:.0%} of {signal.symbol} jets tagged"
     header = ["", "Our cut", loose + ", as in the paper" * signal.is_papers, f"{_PAPER} (1 fb⁻¹)"]
@@ -175,7 +176,7 @@ def _beside_paper(table: Table, signal: Signal) -> Table:
 
 
 def _events(value: float, error: float) -> str:
-    return with_error(value, error) if value else "no event"
+    return with_error(value, error) if value or error else "no event"
 
 
 def _published(tagger: str, key: str, form: str) -> str:

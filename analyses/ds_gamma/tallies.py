@@ -3,10 +3,12 @@
 The axes are g: jackknife group, k: kind of event, c: score cut, m: jet-photon mass, s: step of the
 cutflow, f: class of a generator jet that may fake the photon, r: the fake's share of that jet's
 pT, t: class of the jet that may be tagged, q: whether the event is qg -> qg, p: dijets or
-photon + jet.
+photon + jet, d: dataset.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import awkward as ak
 import numpy as np
@@ -15,7 +17,7 @@ from scipy.special import expit
 from ...processors.jagged import Vector, counts, flat, offsets
 from ...processors.photon_jet import pair_mass
 from ...processors.truth import Origin
-from ...stats.jackknife import GROUPS, at_or_above, tally
+from ...stats.jackknife import GROUPS, at_or_above, ratio, tally
 from ...workflow.events import Events, Part
 from ...workflow.totals import NEARLY_ALL
 from .jets import JetClass, classify
@@ -56,6 +58,17 @@ def in_sidebands(mass: Vector, settings: Settings) -> Vector:
     return np.asarray(near & ~in_window(mass, settings))
 
 
+class _Fakes(NamedTuple):
+    """An item for each generator jet of the dijet events, and each response that it may have."""
+
+    event: Vector
+    jet: Vector
+    """The row of the jet that may be tagged."""
+    mass: Vector
+    axes: tuple[_Axis, _Axis]
+    """Those of the fake rate."""
+
+
 @dataclass(frozen=True)
 class Tallier:
     """Sums the test events of a shard, or else those that may tune the score cut.
@@ -87,7 +100,8 @@ class Tallier:
         pieces = (self._counted(kind, produced, weight), self._photon_jet(), self._dijets())
         sums = {name: each for own, _ in pieces for name, each in own.items()}
         spectra = {name: each for _, own in pieces for name, each in own.items()}
-        return sums | self._fake_rates() | self._tag_rates() | self._signal_tags(), spectra
+        sums |= self._fake_rates() | self._tag_rates() | self._signal_tags()
+        return sums | self._by_dataset(kind), spectra
 
     def collisions(self) -> tuple[Sums, Sums]:
         """Return the same for collision data, which are counted and nothing else."""
@@ -100,13 +114,33 @@ class Tallier:
         event, jet, mass = self._pairs(self._used & process)
         return mass, self.events.xsec[event], self.scores[jet]
 
+    def dijet_squares(self, fake_rate: Vector, tag_rate: Vector) -> Vector:
+        """Return the dijets' squared cross-sections by mass, for a tag rate by class.
+
+        An event's jets and responses often share a bin, and are added before they are squared.
+        """
+        event, jet, mass, ((faker, _), (response, _)) = self._fakes
+        mass_bin, bins = self._mass_bin(mass)
+        chance = fake_rate[faker, response] * tag_rate[self._tag_class(jet)[0]]
+        cells, cell = np.unique(event * bins + mass_bin, return_inverse=True)
+        by_cell = tally(self.events.produced_xsec[event] * chance, (cell, len(cells)))
+        return tally(by_cell**2, (cells % bins, bins))
+
+    @property
+    def _kinds(self) -> int:
+        return FIRST_COUNTED + len(self.settings.processes.counted)
+
+    @property
+    def _part(self) -> Part:
+        return Part.TEST if self.test else Part.VALIDATION
+
     @property
     def _used(self) -> Vector:
-        return np.asarray(self.events.part == (Part.TEST if self.test else Part.VALIDATION))
+        return np.asarray(self.events.part == self._part)
 
     def _counted(self, kind: Vector, produced: Vector, weight: Vector) -> tuple[Sums, Sums]:
         """Count events with a real photon candidate and their own scores."""
-        events, kinds = self.events, FIRST_COUNTED + len(self.settings.processes.counted)
+        events, kinds = self.events, self._kinds
         used = self._used & (kind >= 0)
         event, jet, mass = self._pairs(used)
         inside = self._in_window(mass)
@@ -123,7 +157,37 @@ class Tallier:
             "entries_gkc": at_or_above(tally(inside & (weight[event] != 0), *by_cut)),
         }
         by_mass = ((kind[event], kinds), self._mass_bin(mass), self._cut(jet))
-        return sums, {"counted_kmc": at_or_above(tally(weight[event], *by_mass))}
+        return sums, {
+            "counted_kmc": at_or_above(tally(weight[event], *by_mass)),
+            "counted_squared_kmc": at_or_above(tally(weight[event] ** 2, *by_mass)),
+        }
+
+    def _by_dataset(self, kind: Vector) -> Sums:
+        """Sum what shows which backgrounds have no selected event, and what one would weigh."""
+        events, catalogue = self.events, self.events.catalogue
+        group, dataset, is_background = events.group, events.dataset, kind >= DIJETS
+
+        def by_dataset(weight: Vector, rows: Vector, *last: _Axis) -> Vector:
+            axes = (group[rows], GROUPS), (dataset[rows], len(catalogue.process))
+            return tally(weight, *axes, *last)
+
+        # Events of all parts show the weight, or a small dataset could have none.
+        shares = catalogue.shares[dataset, events.part], catalogue.shares[dataset, self._part]
+        size = np.abs(events.produced_xsec * ratio(*shares))
+        sums = {}
+        for name, rows in (("stored", is_background), ("paired", self._pairs(is_background)[0])):
+            for suffix, power in (("", 1), ("_squared", 2)):
+                summed = by_dataset(size[rows] ** power, rows, (kind[rows], self._kinds))
+                sums[f"{name}{suffix}_gkd"] = summed.mT
+
+        event, jet, mass = self._pairs(self._used & is_background)
+        selected = events.xsec[event] * self._in_window(mass)
+        faking = np.unique(self._fakes.event[self._in_window(self._fakes.mass)])
+        return sums | {
+            "entries_gdc": at_or_above(by_dataset(selected != 0, event, self._cut(jet))),
+            "reaching_gd": by_dataset(np.abs(events.produced_xsec[faking]), faking)
+            + by_dataset(np.abs(selected) * (kind[event] == PHOTON_JET), event),
+        }
 
     def _photon_jet(self) -> tuple[Sums, Sums]:
         """Count prompt photons by the class of the recoiling jet, whatever its score."""
@@ -134,11 +198,12 @@ class Tallier:
         weight, tagged = events.xsec[event], self._tag_class(jet)
         inside = tally(weight * self._in_window(mass), (events.group[event], GROUPS), tagged)
         return {"photon_jet_gt": inside}, {
-            "photon_jet_tm": tally(weight, tagged, self._mass_bin(mass))
+            "photon_jet_tm": tally(weight, tagged, self._mass_bin(mass)),
+            "photon_jet_squared_tm": tally(weight**2, tagged, self._mass_bin(mass)),
         }
 
-    def _dijets(self) -> tuple[Sums, Sums]:
-        """Count each generator jet of the dijet events as a photon, at every response."""
+    @cached_property
+    def _fakes(self) -> _Fakes:
         events = self.events
         event, fakers = events.owners("truth", "fakers"), ak.flatten(events.rows["truth", "fakers"])
         usable = (self._used & events.of_process(self.settings.processes.dijets))[event]
@@ -150,6 +215,11 @@ class Tallier:
         event = event[faker]
         jet = offsets(events.rows["jets"])[event] + ak.to_numpy(fakers["jet"])[faker]
         fake = (self._fake_class(fakers[faker]), (response, len(_RESPONSES)))
+        return _Fakes(event, jet, mass, fake)
+
+    def _dijets(self) -> tuple[Sums, Sums]:
+        """Count each generator jet of the dijet events as a photon, at every response."""
+        events, (event, jet, mass, fake) = self.events, self._fakes
         group, tagged = (events.group[event], GROUPS), self._tag_class(jet)
         quark_gluon = (events.column("truth", "quark_gluon")[event], 2)
         weight = events.produced_xsec[event]  # The fake rate holds the trigger and corrections.

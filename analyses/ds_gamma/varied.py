@@ -6,6 +6,7 @@ from typing import Any
 
 from ...stats.jackknife import Sums, Vector, ratio
 from ...stats.variations import Side, relative_changes
+from ...workflow.histogram_files import Bins
 from .categories import Regions
 from .settings import Settings
 from .tallies import in_sidebands, in_window, mass_edges
@@ -27,6 +28,17 @@ class Varied:
             found["signal"][side] = signal[1:-1]
             found["background"][side] = backgrounds.sum(axis=0)[1:-1]
         return found
+
+    def histograms(self, cut: int, dijets: Mapping[Side, Vector]) -> dict[str, dict[Side, Bins]]:
+        """Return the same with the sums of squared weights, given those of the dijets."""
+        events = self.spectra(cut)
+        bins: dict[str, dict[Side, Bins]] = {name: {} for name in events}
+        for side, (sums, spectra) in self.by_side.items():
+            yields = Yields(sums, self.settings)
+            signal, backgrounds = yields.spectra_squared(spectra, dijets[side], cut)
+            for name, squares in (("signal", signal), ("background", backgrounds.sum(axis=0))):
+                bins[name][side] = Bins(events[name][side], squares[1:-1])
+        return bins
 
     def changes(self, cut: int) -> dict[str, Any]:
         """Return the relative changes in the window.

@@ -131,6 +131,14 @@ class Yields:
         backgrounds[PHOTON_JET] = self.tag_rate[1, :, cut] @ spectra["photon_jet_tm"]
         return signal, self.limit.luminosity * backgrounds[DIJETS:]
 
+    def spectra_squared(self, spectra: Sums, dijets: Vector, cut: int) -> tuple[Vector, Vector]:
+        """Return their sums of squared weights, given the dijets' squared cross-sections."""
+        counted = spectra["counted_squared_kmc"][..., cut]
+        signal = ratio(self.bosons, self.generated[:, 0]) ** 2 @ counted[: len(self.bosons)]
+        photon_jet = self.tag_rate[1, :, cut] ** 2 @ spectra["photon_jet_squared_tm"]
+        backgrounds = np.concatenate([[dijets, photon_jet], counted[FIRST_COUNTED:]])
+        return signal, self.limit.luminosity**2 * backgrounds
+
     def _untagged_dijets(self, *, quark_gluon: bool = True) -> Vector:
         by_process = self.sums["dijets_gqfrt"]
         candidates = by_process.sum(axis=0) if quark_gluon else by_process[0]

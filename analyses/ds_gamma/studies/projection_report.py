@@ -51,7 +51,9 @@ def _method(saved: Mapping[str, Any]) -> str:
     return (
         f"With a trigger that keeps {percent(saved['trigger_efficiency'])} of signal and "
         f"background, and a background known to {percent(saved['uncertainty'])}, the expected "
-        f"counting limits are: {limits}. The yields are only scaled: they have no pileup, and no "
+        f"counting limits are: {limits}. Only a measurement in data could know the background so "
+        "well: unlike the run's own limit, these leave the simulation's error out of the "
+        "likelihood. The yields are only scaled: they have no pileup, and no "
         "cut is chosen anew. For a relative uncertainty u, the limit goes as √(B + u²B²) / S, so "
         "more data stop helping once B exceeds 1 / u²."
     )
