@@ -256,7 +256,7 @@ def test_the_demos_limit_has_all_its_uncertainties(demo):
 
 
 def test_the_histograms_hold_the_sums_of_squared_weights(demo):
-    [saved] = demo.glob("stages/gather-*/candidates.npz")
+    saved = next(demo.glob("stages/gather-*/candidates.npz"))
     with np.load(saved) as columns:
         candidates = Candidates(**columns)
     chosen = candidates[(candidates.part == Part.TEST) & ~candidates.in_pool].of(Source.SIGNAL)
