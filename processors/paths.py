@@ -2,8 +2,6 @@
 
 import functools
 import hashlib
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import fsspec
@@ -16,7 +14,6 @@ from .retries import patiently
 _WEB = ("http", "https")
 _STAMPS = ("mtime", "ETag", "Last-Modified", "LastModified", "Content-MD5", "Digest")
 """What file systems say of a file that changes with it."""
-_FILES_AT_ONCE = 8
 
 
 def locate(path: str) -> tuple[Any, str]:
@@ -55,13 +52,6 @@ def fingerprint(path: str) -> str:
     start = read_start(path)
     stamps = start.stamps if written_size(start.head) is None else ()
     return "/".join([str(start.size), *stamps, hashlib.sha256(start.head).hexdigest()[:16]])
-
-
-def fingerprints(paths: Iterable[str]) -> dict[str, str]:
-    """Return the fingerprints of many files, without waiting for each server in turn."""
-    distinct = list(dict.fromkeys(paths))
-    with ThreadPoolExecutor(_FILES_AT_ONCE) as threads:
-        return dict(zip(distinct, threads.map(fingerprint, distinct), strict=True))
 
 
 def check_unchanged(path: str, version: str) -> None:

@@ -22,6 +22,7 @@ from ..processors.tasks import Result, WorkerDiedError
 from . import worker
 from .progress import console
 from .sources import releases_in_use
+from .startup import environment
 
 _CONNECT_SECONDS = 10
 _SECONDS_BETWEEN_COUNTS = 1
@@ -121,6 +122,8 @@ def connect(scheduler: Any, workers: int) -> Iterator[DaskExecutor]:
     """Connect to an address or a cluster; without one, start this many local workers."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(dask.config.set(_CONFIG if scheduler else _CONFIG | _LOCAL_CONFIG))
+        if not scheduler:  # Dask leaves its workers' variables in the process that starts them.
+            stack.enter_context(environment({}))
         cluster = scheduler or stack.enter_context(
             distributed.LocalCluster(  # type: ignore[no-untyped-call]
                 n_workers=workers,

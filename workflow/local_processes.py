@@ -16,7 +16,7 @@ from typing import Any
 from ..processors.errors import InputError
 from ..processors.tasks import Result, WorkerDiedError
 from .startup import tune_process
-from .worker import use_one_core
+from .worker import one_core
 
 _ATTEMPTS = 3
 
@@ -89,7 +89,11 @@ def _serve(connection: Connection) -> None:
     signal.signal(signal.SIGINT, lambda *_: None)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     tune_process()
-    use_one_core()
+    with one_core():
+        _answer_tasks(connection)
+
+
+def _answer_tasks(connection: Connection) -> None:
     while True:
         try:
             connection.send((connection.recv()(), None))

@@ -1,14 +1,46 @@
-"""Shortens the start and the end of rarefind's own processes."""
+"""Settings of a whole process: for good in rarefind's own, and on loan in a user's."""
 
 import atexit
 import functools
 import gc
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
+"""Keeps Python from searching the libraries' many objects for garbage again and again."""
+_NO_DISPLAY = {"MPLBACKEND": "agg"}
+"""cabinetry draws through pyplot, which would look for a display."""
 
 
 @functools.cache
 def tune_process() -> None:
-    """Keep Python from searching the libraries' many objects for garbage again and again."""
+    """Set up a process that runs only rarefind: that of a command, or a local worker."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    os.environ.update(_NO_DISPLAY)
+
+
+@contextmanager
+def borrowed_process() -> Iterator[None]:
+    """Set up a user's process, such as a Dask worker, for the time of the block."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        with environment(_NO_DISPLAY):
+            yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables, and undo all changes of the environment after the block."""
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before.items() - os.environ.items())
