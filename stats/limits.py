@@ -138,7 +138,7 @@ def _caveats(profile: Profile, limit: UpperLimit) -> Iterator[str]:
     if limit.failed_fits:
         yield f"{limit.failed_fits} toy fits failed, and count against the limit."
     if limit.method == "toys" and is_fractional(profile.data[: profile.likelihood.bins]).any():
-        yield "The observed counts are not whole numbers, as toys are: quote the expected limit."
+        yield "The data are not whole numbers, as toys are: quote the expected limit."
     if limit.method != "toys" and (events := effective_background(profile)) < MIN_ASYMPTOTIC_EVENTS:
         yield (
             f"The limit rests on about {events:.2g} background events, too few for the asymptotic "

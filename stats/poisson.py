@@ -10,14 +10,14 @@ FLOOR = 1e-3
 _ROUNDING = 1e-3
 """In a bin without data, a yield below zero counts as zero; this width rounds the corner."""
 _LEAST_CURVATURE = 1e-6
-WHOLE = 1e-6
+_WHOLE = 1e-6
 """Counts this close to a whole number are one: published workspaces write 0 as 1e-8."""
 
 
 def is_fractional(counts: ArrayLike) -> Vector:
     """Return which of the counts are not whole numbers."""
     values = np.asarray(counts, float)
-    return np.asarray(np.abs(values - np.round(values)) > WHOLE)
+    return np.asarray(np.abs(values - np.round(values)) > _WHOLE)
 
 
 def poisson_terms(counts: Vector, mean: Vector, nominal: Vector) -> tuple[Vector, Vector, Vector]:

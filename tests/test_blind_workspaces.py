@@ -85,6 +85,7 @@ def test_only_a_patch_of_the_data_lifts_the_mark(limit, write):
 def test_asimov_data_are_known_without_a_mark(limit, write):
     spec = one_bin(1, 100.4, 100.4, 5)
     assert "Asimov" in limit(write(spec))["notes"][0]
+    assert limit(write(one_bin(1, 30.456, 30.46), "rounded.json"))["observed"] is None
     patch = write(replace("/channels/0/samples/1/data", [110]), "patch.json")
     assert limit(write(spec), "--patch", patch)["observed"] is None
     patches = write(patch_set(spec, "light"), "set.json")

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from ..stats.likelihood import Likelihood
-from ..stats.poisson import WHOLE, is_fractional
+from ..stats.poisson import is_fractional
 
 MARK = "_rarefind_blind"
 """Ends the names of the measurements: pyhf's schema has no other place for it."""
+_TWO_DECIMALS = 0.005
 _RADIATIVE = ("umiss", "branching_fraction")
 """The measurement and POI of d-radiative, whose pseudo-data have weights and its data none."""
 
@@ -45,10 +46,9 @@ def holds_asimov_data(likelihood: Likelihood) -> bool:
     ]
     if not any(likelihood.signal[bins].any() for bins in uncounted):
         return False
-    return (
-        *measurement_names(likelihood.workspace),
-        likelihood.config.poi_name,
-    ) == _RADIATIVE or any(
-        np.allclose(data[bins], likelihood.background[bins], rtol=1e-4, atol=WHOLE)
+    if (*measurement_names(likelihood.workspace), likelihood.config.poi_name) == _RADIATIVE:
+        return True
+    return any(
+        np.allclose(data[bins], likelihood.background[bins], rtol=1e-4, atol=_TWO_DECIMALS)
         for bins in uncounted
     )

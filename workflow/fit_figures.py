@@ -12,6 +12,9 @@ from matplotlib.figure import Figure
 from ..stats.jackknife import Vector
 from .figures import new_figure, plain
 
+_MOST_BARS = 300
+"""cabinetry draws a patch for each bin and sample, which takes minutes for thousands."""
+
 
 def cls_scan(limit: Mapping[str, Any], label: str) -> Figure:
     """Draw CLs against the POI with the expected bands, from ``limit_results.describe``."""
@@ -76,6 +79,8 @@ def yields(
     samples: Mapping[str, Vector], error: Vector, data: tuple[str, Vector], title: str
 ) -> Figure:
     """Draw a channel's stacked samples and its data; a bin with a negative total is left empty."""
+    if len(error) > _MOST_BARS:
+        return _yields_as_curves(samples, error, data, title)
     shown = np.sum(list(samples.values()), axis=0) > 0
     histograms = [
         {"label": plain(name), "isData": False, "yields": each * shown}
@@ -88,6 +93,22 @@ def yields(
     if figure.axes[0].get_yscale() == "linear":  # Room for the legend.
         figure.axes[0].set_ylim(top=figure.axes[0].get_ylim()[1] * (1 + 0.1 * min(len(samples), 6)))
     figure.axes[1].xaxis.set_major_locator(mpl.ticker.MaxNLocator(integer=True, min_n_ticks=1))
+    return figure
+
+
+def _yields_as_curves(
+    samples: Mapping[str, Vector], error: Vector, data: tuple[str, Vector], title: str
+) -> Figure:
+    figure, bins = new_figure(), np.arange(len(error))
+    axes = figure.subplots()
+    axes.plot(bins, data[1], "k.", markersize=2, label=data[0], rasterized=True, zorder=3)
+    axes.stackplot(bins, *samples.values(), labels=list(map(plain, samples)), step="mid")
+    total = np.sum(list(samples.values()), axis=0)
+    axes.fill_between(
+        bins, total - error, total + error, step="mid", color="grey", alpha=0.5, label="Uncertainty"
+    )
+    axes.set(xlabel="Bin", ylabel="Events", xlim=(0, bins[-1]), ylim=(0, 1.5 * axes.get_ylim()[1]))
+    axes.legend(title=plain(title), loc="upper center", ncols=3)
     return figure
 
 
