@@ -1,3 +1,4 @@
+import importlib
 import sys
 
 import pytest
@@ -65,6 +66,60 @@ def test_a_file_that_the_settings_name_is_part_of_the_key(package, tmp_path):
         if text:
             mask.write_text(text)
         assert stages_that_run(package, stages=stages, events={"luminosity_mask": mask}) == redone
+
+
+def test_the_key_holds_all_code_and_data_that_a_stage_can_reach(package, tmp_path):
+    (package / "first.py").write_text(
+        "import pathlib, toy.deep.leaf\nfrom . import ran\n"
+        "def run(stage):\n"
+        "    import beside\n"
+        "    (pathlib.Path(__file__).parent / 'tables' / f'{2018}.json').read_text()\n"
+        "    ran.append('first')\n"
+    )
+    reached = ["toy/deep/__init__.py", "toy/deep/leaf.py", "toy/tables/2018.json", "beside.py"]
+    for name in reached:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("1")
+    importlib.invalidate_caches()
+    assert stages_that_run(package, stages=STAGES[:1]) == ["first"]
+    (package / "notes.txt").write_text("Nothing reads this.")
+    assert stages_that_run(package, stages=STAGES[:1]) == []
+    for name in reached:
+        (tmp_path / name).write_text("22")
+        assert stages_that_run(package, stages=STAGES[:1]) == ["first"], name
+
+
+def test_the_key_holds_the_versions_of_the_libraries_that_a_stage_imports(package, monkeypatch):
+    (package / "helper.py").write_text("FACTOR = 2\ndef later():\n    import xgboost")
+    assert stages_that_run(package) == ["first", "second"]
+    versions = sources._versions  # noqa: SLF001
+    assert versions("xgboost")
+    upgraded = {"xgboost": ["99"]}
+    monkeypatch.setattr(sources, "_versions", lambda name: upgraded.get(name) or versions(name))
+    assert stages_that_run(package) == ["second"]
+
+
+def test_the_key_holds_the_code_and_the_files_of_the_settings(package, tmp_path):
+    source = (
+        "import pathlib, pydantic\n"
+        "class Tables(pydantic.BaseModel):\n    by_year: dict[str, list[pathlib.Path]]\n"
+    )
+    (package / "schema.py").write_text(source)
+    (table := tmp_path / "table.txt").write_text("1")
+    section = importlib.import_module("toy.schema").Tables(by_year={"2018": [table]})
+    settings = SearchSettings().model_copy(update={"events": section})
+
+    def folder():
+        sources._read.cache_clear()  # noqa: SLF001
+        store = StageStore(tmp_path / "stages", settings, [], {})
+        store.ensure(Stage("second", "toy.second", settings=("events",)), lambda: None)
+        return store.finished["second"]
+
+    folders = {folder(), folder()}
+    table.write_text("22")
+    folders.add(folder())
+    (package / "schema.py").write_text(source + "    def factor(self): return 2\n")
+    assert len(folders | {folder()}) == 3
 
 
 def test_a_stage_cannot_see_settings_outside_its_key_and_a_failed_one_is_redone(package):

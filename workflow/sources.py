@@ -3,27 +3,39 @@
 import ast
 import functools
 import hashlib
+import re
 import sys
 from collections.abc import Iterator
 from importlib import metadata
+from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
 ENTRY_POINTS = "rarefind.analyses"
 _FOLDERS = ("analyses", "models", "processors", "simulation", "stats", "workflow")
+_INSTALLED = frozenset(["site-packages", "dist-packages"])
+_FINDS_ITS_FOLDER = re.compile(rb"\b(__file__|resources|pkgutil)\b")
+_QUOTED_SUFFIX = re.compile(rb"""(\.\w+)["']""")
 
 
 def source_hash(module: str) -> str:
-    """Hash a module and all that it imports, directly or not, from its own package or rarefind."""
-    packages = {"rarefind", module.partition(".")[0]}
-    sources: dict[str, bytes] = {}
+    """Hash a module and all that it imports, directly or not, with the data files beside them.
+
+    An installed library counts by its version.
+    """
+    contents: dict[str, object] = {}
     waiting = [module]
     while waiting:
         name = waiting.pop()
-        if name not in sources and name.partition(".")[0] in packages and (found := _read(name)):
-            sources[name], imported = found
-            waiting += imported
-    return hashlib.sha256(b"".join(sources[name] for name in sorted(sources))).hexdigest()
+        package = name.partition(".")[0]
+        if name in contents or package in sys.stdlib_module_names:
+            continue
+        if package not in {"rarefind", module.partition(".")[0]} and _is_library(package):
+            contents[package] = _versions(package)
+        else:
+            contents[name], imported = _read(name)
+            waiting += filter(None, [*imported, name.rpartition(".")[0]])
+    return hashlib.sha256(repr(sorted(contents.items())).encode()).hexdigest()
 
 
 def releases_in_use() -> dict[str, str]:
@@ -48,15 +60,54 @@ def release(package: str) -> str:
     return f"{metadata.version(package)} {source}" if ours else source
 
 
-@functools.cache
-def _read(module: str) -> tuple[bytes, list[str]] | None:
-    spec = find_spec(module)
-    if spec is None or not spec.has_location or not str(spec.origin).endswith(".py"):
+def _spec(module: str) -> ModuleSpec | None:
+    """Return ``None`` for a missing module, which may be optional, or for a name within one."""
+    try:
+        return find_spec(module)
+    except (ImportError, ValueError):
         return None
+
+
+@functools.cache
+def _is_library(package: str) -> bool:
+    spec = _spec(package)
+    places = [spec.origin or "", *(spec.submodule_search_locations or ())] if spec else []
+    return any(_INSTALLED.intersection(Path(place).parts) for place in places)
+
+
+@functools.cache
+def _versions(package: str) -> list[str]:
+    # Finding a distribution of another name takes as long as all the rest.
+    named = [distribution.version for distribution in metadata.distributions(name=package)]
+    return named or [metadata.version(name) for name in _distributions().get(package, ())]
+
+
+_distributions = functools.cache(metadata.packages_distributions)
+
+
+@functools.cache
+def _read(module: str) -> tuple[str, list[str]]:
+    """Return the hash of a module with its data files, and the modules that it imports."""
+    spec = _spec(module)
+    if spec is None or not spec.has_location:
+        return "", []
     path = Path(str(spec.origin))
     source = path.read_bytes()
-    templates = [each.read_bytes() for each in sorted(path.parent.glob(f"{path.stem}.*.jinja"))]
-    return b"".join([source, *templates]), list(_imports(source, spec.parent or ""))
+    digest = hashlib.sha256(source)
+    if path.suffix != ".py":
+        return digest.hexdigest(), []
+    for file in _data_files(path, source, is_in_package=bool(spec.parent)):
+        digest.update(f"{file.name}/{file.stat().st_size}/{file.stat().st_mtime_ns}".encode())
+    return digest.hexdigest(), list(_imports(source, spec.parent or ""))
+
+
+def _data_files(path: Path, source: bytes, *, is_in_package: bool) -> list[Path]:
+    """Return the files that a module may read from its folder: those of a kind that it names."""
+    if not _FINDS_ITS_FOLDER.search(source):
+        return []
+    files = path.parent.glob("**/*.*" if is_in_package else "*.*")
+    kinds = {kind.decode() for kind in _QUOTED_SUFFIX.findall(source)} - {".py"}
+    return sorted(file for file in files if file.suffix in kinds and file.is_file())
 
 
 def _imports(source: bytes, package: str) -> Iterator[str]:
@@ -65,13 +116,13 @@ def _imports(source: bytes, package: str) -> Iterator[str]:
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             base = resolve_name("." * node.level + (node.module or ""), package)
-            ours = base.partition(".")[0] in {"rarefind", package.partition(".")[0]}
-            spec = find_spec(base) if ours else None
-            if spec is None or spec.submodule_search_locations is None:
-                yield base
-                continue
-            for alias in node.names:  # Each is a module, or a name that the package defines.
-                yield f"{base}.{alias.name}" if find_spec(f"{base}.{alias.name}") else base
+            yield base
+            top = base.partition(".")[0]
+            is_ours = top in {"rarefind", package.partition(".")[0]}
+            if is_ours or not (top in sys.stdlib_module_names or _is_library(top)):
+                spec = _spec(base)
+                if spec and spec.submodule_search_locations is not None:  # Each may be a module.
+                    yield from (f"{base}.{alias.name}" for alias in node.names)
 
 
 def _statements(node: ast.AST) -> Iterator[ast.AST]:

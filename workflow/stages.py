@@ -115,13 +115,17 @@ class StageStore:
         settings = {name: getattr(self.settings, name) for name in names}
         datasets = self._datasets(stage, varied=varied)
         files = [self.fingerprints[each.name] for each in datasets]
-        named = [fingerprint(str(path)) for path in _named_files(tuple(settings.values()))]
+        within = list(_values_within(settings))
+        named = [fingerprint(str(value)) for value in within if isinstance(value, Path)]
+        # A stage can call its settings' methods without importing their module.
+        schemas = {type(value).__module__ for value in within if isinstance(value, BaseModel)}
+        sources = {module: source_hash(module) for module in sorted({stage.module, *schemas})}
         earlier = [
             self._without_variations if name == SELECT and not varied else self.finished[name].name
             for name in stage.after
             if name in self.finished
         ]
-        key = to_json([settings, datasets, files, named, earlier, source_hash(stage.module)])
+        key = to_json([settings, datasets, files, named, earlier, stage.module, sources])
         return hashlib.sha256(key).hexdigest()[:16]
 
     def _run(self, stage: Stage, pool: Pool, folder: Path) -> Run[Any]:
@@ -143,10 +147,9 @@ def write_array(path: Path, array: Vector) -> None:
     write_atomically(path, content.getvalue())
 
 
-def _named_files(value: object) -> Iterator[Path]:
-    """Yield the files that some settings name."""
-    if isinstance(value, Path):
-        yield value
-    elif isinstance(value, tuple | BaseModel):
-        for each in value:
-            yield from _named_files(each)
+def _values_within(value: object) -> Iterator[object]:
+    """Yield some settings, and their sections and values at any depth."""
+    yield value
+    if isinstance(value, tuple | list | Mapping | BaseModel):
+        for item in value.items() if isinstance(value, Mapping) else value:
+            yield from _values_within(item)
