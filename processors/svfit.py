@@ -11,6 +11,7 @@ from .errors import InputError
 from .jagged import Vector
 from .kinematics import four_momenta, minkowski
 from .lazy import partitionwise
+from .svfit_inputs import measurements
 from .svfit_integral import TAU_MASS, estimates
 
 DEFAULT_KAPPA = 6.0
@@ -36,7 +37,8 @@ def svfit(pairs: ak.Array | Mapping[str, Vector], kappa: float = DEFAULT_KAPPA) 
 
     ``pairs`` has the :data:`FIELDS`, as an awkward or dask-awkward array or a dictionary of arrays.
     The density is weighted by ``m^-kappa``. An invalid row has NaN masses: one with a missing
-    value, a covariance that is singular, or a MET that no neutrinos can explain.
+    or impossible value, a covariance that is singular, or a MET that no neutrinos can explain.
+    A column in degrees, MeV or TeV is refused.
 
     >>> row = [15, 1, 40, 0, 0, 0.8, 13, -1, 30, 0, 2.5, 0.1, 10, 12, 200, 0, 200]
     >>> fitted = svfit({name: [value] for name, value in zip(FIELDS, row)})[0]
@@ -59,7 +61,7 @@ def _svfit(pairs: ak.Array, kappa: float) -> ak.Array:
         name: ak.to_numpy(ak.fill_none(pairs[name], np.nan)).astype(float) for name in FIELDS
     }
     with np.errstate(all="ignore"):
-        mass, error, median = estimates(_reduce(columns), kappa)
+        mass, error, median = estimates(_reduce(measurements(columns)), kappa)
     return ak.zip(
         {"mass": mass, "mass_err": error, "mass_median": median, "valid": np.isfinite(mass)}
     )

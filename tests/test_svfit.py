@@ -79,6 +79,22 @@ def test_a_precise_met_gives_the_collinear_mass():
         {"pt2": -5},
         {"eta1": np.nan},
         {"met_x": np.inf},
+        *({name: -9999} for name in FIELDS),
+        *({name: -99} for name in ("type1", "dm2", "eta1", "phi2", "m1")),
+        {"phi1": -10},
+        {"phi2": 143},
+        {"eta2": -9},
+        {"pt1": 9999},
+        {"pt1": 51_810},
+        {"m1": -0.8},
+        {"m1": -1, "dm1": 0},
+        {"m2": 1291},
+        {"dm1": 1.5},
+        {"dm1": 100},
+        {"met_x": -999, "met_y": -999},
+        {"met_x": -99, "met_y": -99},
+        {"cov_xx": 9999, "cov_xy": 0, "cov_yy": 9999},
+        {"cov_xx": 3e8, "cov_xy": 0, "cov_yy": 2e8},
     ],
 )
 def test_an_impossible_event_is_flagged_and_has_no_mass(pairs, change):
@@ -89,6 +105,50 @@ def test_an_impossible_event_is_flagged_and_has_no_mass(pairs, change):
     assert not after.valid[0]
     assert np.isnan([after.mass[0], after.mass_err[0], after.mass_median[0]]).all()
     assert after[1:].tolist() == before[1:].tolist()
+
+
+@pytest.mark.parametrize(
+    ("names", "factor", "message"),
+    [
+        (["phi1", "phi2"], 180 / np.pi, "phi1 .* degrees"),
+        (["phi2"], 180 / np.pi, "phi2 .* degrees"),
+        (["pt1", "pt2", "m1", "m2", "met_x", "met_y"], 1000, "pt1 .* MeV"),
+        (["pt1", "pt2"], 0.001, "pt1 .* TeV"),
+        (["m1"], 1000, "m1 .* MeV"),
+        (["met_x", "met_y"], 1000, "MET .* MeV"),
+        (["cov_xx", "cov_xy", "cov_yy"], 1e6, "covariance .* MeV²"),
+    ],
+)
+def test_a_column_in_another_unit_is_refused(pairs, names, factor, message):
+    with pytest.raises(InputError, match=message):
+        svfit(pairs | {name: factor * pairs[name] for name in names})
+
+
+def test_other_conventions_and_rounding_change_no_mass(pairs):
+    changed = {}
+    for leg in "12":
+        is_lepton = pairs[f"type{leg}"] != 15
+        changed[f"phi{leg}"] = pairs[f"phi{leg}"] % (2 * np.pi)
+        changed[f"m{leg}"] = np.where(is_lepton, -0.05, pairs[f"m{leg}"])
+        changed[f"dm{leg}"] = np.where(is_lepton, -999, pairs[f"dm{leg}"])
+    assert (changed["m1"] < 0).any() or (changed["m2"] < 0).any()
+    assert ak.all(svfit(pairs | changed).valid)
+    np.testing.assert_allclose(svfit(pairs | changed).mass_median, svfit(pairs).mass_median, 1e-6)
+
+
+@pytest.mark.parametrize("placeholder", [-9999, -10])
+def test_placeholders_in_most_rows_are_not_taken_for_degrees(pairs, placeholder):
+    pairs["phi2"][5:] = placeholder
+    assert svfit(pairs).valid.tolist() == [True] * 5 + [False] * (len(pairs["phi2"]) - 5)
+
+
+def test_the_command_marks_placeholders_and_refuses_degrees(tmp_path, refusal):
+    table = pd.read_csv(REFERENCE / "svfit-kappa6.csv")[:10]
+    table.loc[0, "phi1"], table.loc[1, "m2"], table.loc[2, "type2"] = -9999, -5, "-999"
+    table.to_csv(source := tmp_path / "in.csv", index=False)
+    assert fitted(source, tmp_path).valid.tolist() == [0] * 3 + [1] * 7
+    table.assign(phi2=np.degrees(table.phi2) % 360).to_csv(source, index=False)
+    assert "in.csv: phi2" in refusal("svfit", source, "--out", tmp_path / "degrees.csv")
 
 
 def test_awkward_and_dask_arrays_with_missing_pairs(pairs):
@@ -163,6 +223,16 @@ def test_nanoaod_takes_the_two_hardest_taus_under_a_renamed_met(tmp_path):
     table = fitted(tmp_path / "nano.root", tmp_path)
     assert table.event.tolist() == [7]
     assert table.mass_median.tolist() == pytest.approx(expected.mass_median.tolist())
+    for name, tree in {
+        "a.root": ":Events",
+        "a.root.2": "",
+        "b.root.2": ":Events",
+        "3f9a": "",
+    }.items():
+        (tmp_path / name).write_bytes((tmp_path / "nano.root").read_bytes())
+        pd.testing.assert_frame_equal(fitted(f"{tmp_path / name}{tree}", tmp_path), table)
+    with pytest.raises(InputError, match="no tree named Other"):
+        fitted(f"{tmp_path}/a.root:Other", tmp_path)
 
 
 def test_a_cms_nanoaod_file(reference_data, tmp_path):

@@ -19,6 +19,7 @@ _SEPARATORS = ",;\t|"
 _TITLE_LINES = 100
 _GROUPED = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 """A number whose mark may be a decimal one, or that of the thousands."""
+_NO_WORD = r"-(1|9+)([.,]0*)?"
 _DOUBT = "may mark decimals or thousands. Use decimal points alone, and no mark for thousands"
 
 
@@ -71,10 +72,14 @@ class TextTable:
         return [name.strip().lower() for name in self.cells.columns]
 
     def numbers(self, name: str, words: Mapping[str, int] | None = None) -> Vector:
-        """Return a column of numbers, or of these words. An empty cell is NaN."""
+        """Return a column of numbers, or of these words. An empty cell is NaN.
+
+        So is a placeholder such as -999 among words.
+        """
         text = self._text(name).str.lower()
         if words:
             *others, last = words
+            text = text.mask(text.str.fullmatch(_NO_WORD), "")
             numbers, wanted = text.map(words), f"{', '.join(others)} or {last}"
         else:
             for mark in self._doubtful_marks:

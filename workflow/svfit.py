@@ -1,6 +1,9 @@
 """``rarefind svfit``: di-tau masses for the rows of a CSV file or the events of a NanoAOD file."""
 
+import os
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import awkward as ak
@@ -12,15 +15,18 @@ from ..processors.errors import InputError
 from ..processors.files import inspect, read_chunk
 from ..processors.jagged import Vector
 from ..processors.layout import Layout, NanoAODChoices
-from ..processors.records import RAW, branch_part, to_records
+from ..processors.records import RAW, WITH_NAN, branch_part, to_records
 from ..processors.svfit import FIELDS, Decay, svfit
 from ..processors.trees import blaming
 from .config_sections import read_layout
 from .csv_table import TextTable
+from .file_lists import split_tree
 from .run_folder import single_output
 
 _TYPES = {"had": Decay.HADRONS, "e": Decay.ELECTRON, "mu": Decay.MUON}
 _RESULTS = ("mass", "mass_err", "mass_median", "valid")
+_ROOT_NAME = re.compile(r"\.root(\.\d+)?(\?.*)?$", re.IGNORECASE)
+_ROOT_START = b"root\0"
 _ENTRIES_AT_ONCE = 500_000
 _LEG_FIELDS = {"dm": "dm", "pt": "pt", "eta": "eta", "phi": "phi", "m": "mass"}
 _ANY_TAU = Layout(
@@ -32,12 +38,13 @@ def write_masses(
     source: str, out: Path, kappa: float, config: Path | None = None
 ) -> tuple[int, int]:
     """Write the input's columns with the masses; return the number of rows and of valid ones."""
-    if out.suffix.lower() != ".csv" or out.resolve() == Path(source).resolve():
+    path, tree = (source, None) if os.path.lexists(source) else split_tree(source)
+    if out.suffix.lower() != ".csv" or out.resolve() == Path(path).expanduser().resolve():
         raise InputError(f"--out {out}: the name must end in .csv, and not be that of the input.")
-    layout, is_root = read_layout(config, _ANY_TAU), source.lower().endswith(".root")
-    tables = _from_nanoaod(source, layout) if is_root else _from_csv(Path(source))
+    layout = read_layout(config, _ANY_TAU)
+    tables = _from_nanoaod(path, tree, layout) if _is_root(path) else _from_csv(Path(path))
     rows = valid = 0
-    with single_output(out) as temporary, blaming(source):
+    with single_output(out) as temporary, blaming(path):
         for index, (table, pairs) in enumerate(tables):
             fitted = svfit(pairs, kappa)
             results = {name: ak.to_numpy(fitted[name]) for name in _RESULTS}
@@ -47,9 +54,23 @@ def write_masses(
     return rows, valid
 
 
-def _from_nanoaod(path: str, layout: Layout) -> Iterator[tuple[pd.DataFrame, dict[str, Vector]]]:
-    parts = ("taus", "met", "metcov", *map(branch_part, (*nanoaod.IDENTITY, nanoaod.DECAY_MODE)))
-    for chunk in inspect(path, parts, layout=layout).chunks(_ENTRIES_AT_ONCE):
+def _is_root(path: str) -> bool:
+    """Go by the name, or else by the first bytes, since grid files may have any name."""
+    if _ROOT_NAME.search(path):
+        return True
+    with suppress(OSError):
+        if Path(path).is_file():
+            with Path(path).open("rb") as file:
+                return file.read(len(_ROOT_START)) == _ROOT_START
+    return False
+
+
+def _from_nanoaod(
+    path: str, tree: str | None, layout: Layout
+) -> Iterator[tuple[pd.DataFrame, dict[str, Vector]]]:
+    branches = map(branch_part, (*nanoaod.IDENTITY, nanoaod.DECAY_MODE))
+    parts = ("taus", "met", "metcov", WITH_NAN, *branches)  # A pair with a NaN is not valid.
+    for chunk in inspect(path, parts, tree, layout).chunks(_ENTRIES_AT_ONCE):
         found = _tau_pairs(to_records(read_chunk(chunk)))
         pairs = {name: ak.to_numpy(column) for name, column in found.items()}
         yield pd.DataFrame(pairs).assign(type1="had", type2="had"), pairs
