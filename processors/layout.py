@@ -1,6 +1,6 @@
 """The config's ``[files]`` section: where event files keep what the readers need."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -47,7 +47,7 @@ class NanoAODChoices(Section):
     photon_id: PhotonPoint = "Medium"
     electron_id: ElectronPoint = "Veto"
     jets: Literal["Jet", "FatJet"] = "Jet"
-    """FatJet also needs jets.radius = 0.8."""
+    """The jets with R = 0.4, or those with R = 0.8."""
     pileup: Literal["auto", "CHS", "PUPPI"] = "auto"
     """How the jets were cleaned of pileup: CHS up to NanoAODv9, and PUPPI since."""
     btag: str = "btagDeepFlavB"
@@ -55,6 +55,11 @@ class NanoAODChoices(Section):
     btag_cut: float = 0.3
     overlap: float = Field(default=0.4, ge=0)
     """A jet within this dR of an isolated photon or lepton is that object; 0 keeps all jets."""
+
+    @property
+    def jet_radius(self) -> float:
+        """The radius of the chosen jets."""
+        return 0.8 if self.jets == "FatJet" else 0.4
 
 
 class Ntuple(Section):
@@ -89,12 +94,17 @@ class Layout(Section):
     nanoaod: NanoAODChoices = NanoAODChoices()
     ntuple: Ntuple = Ntuple()
 
-    def unweighted(self) -> Self:
-        """Return the layout for collision data, whose ntuples lack the simulation's weight."""
-        if "weight" not in self.ntuple.columns:
-            return self
-        ntuple = self.ntuple.model_copy(update={"columns": self.ntuple.columns | {"weight": 1.0}})
-        return self.model_copy(update={"ntuple": ntuple})
+    is_data: ClassVar[bool] = False
+
+    def unweighted(self) -> "Layout":
+        """Return the layout for collision data, whose ntuples lack the weight and the truth."""
+        return _CollisionLayout(**dict(self))
+
+
+class _CollisionLayout(Layout):
+    """Keeps the mapping as the config has it, since a skim's header is compared with that."""
+
+    is_data: ClassVar[bool] = True
 
 
 STOCK = Layout()

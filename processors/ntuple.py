@@ -7,7 +7,7 @@ import numpy as np
 
 from .errors import InputError
 from .identity import hash_events, hash_numbers
-from .jagged import as_lists, counts, flat, offsets, offsets_from
+from .jagged import Vector, as_lists, counts, flat, offsets, offsets_from
 from .layout import STOCK, Layout, Ntuple
 from .records import LHC_PARTS, PARTS, Columns, column_names
 
@@ -21,13 +21,18 @@ _HASHED = ("jets_phi", "taus_phi", "photons_phi", "electrons_phi", "muons_phi", 
 _INTEGERS = ("btag", "tag", "size", "charge", "pdg")
 _POWERS_OF_ENERGY = {"pt": 1, "mass": 1, "xx": 2, "xy": 2, "yy": 2}
 _IN_OUR_UNITS = {"GeV": 1, "MeV": 1e-3, "mm": 1, "cm": 10}
+_TRUTH_PARTS = ("truth", "genjets", "genmet", "variations")
+_TRUE_MOMENTA = ("particles_pt", "genjets_pt", "genmet_pt")
+_LARGEST_ANGLE = {"eta": 50.0, "phi": 2 * np.pi + 0.01, "constituents_phi": 2 * np.pi + 1.5}
+"""A constituent's azimuth may be its jet's plus a difference."""
+_MASS_PLACEHOLDER = -9
 
 
-def branches_for(part: str, _present: Container[str], layout: Layout) -> list[str] | None:
+def branches_for(part: str, present: Container[str], layout: Layout) -> list[str] | None:
     """Return the branches that this part reads, or ``None`` if the format never has it."""
-    if part not in LHC_PARTS:
+    if part not in LHC_PARTS or (layout.is_data and part in _TRUTH_PARTS):
         return None
-    mapped = layout.ntuple.columns
+    mapped = _mapping(present, layout)
     if unmapped := [name for name in PARTS[part] if name not in {*mapped, "identity", _SIZES}]:
         raise InputError(
             f"[files.ntuple.columns] lacks {', '.join(unmapped)}, which is needed to read "
@@ -42,8 +47,8 @@ def read(
     branches: Mapping[str, ak.Array], parts: Collection[str], layout: Layout = STOCK
 ) -> Columns:
     """Return the columns of these parts."""
-    ntuple = layout.ntuple
-    sources = {name: ntuple.columns[name] for name in column_names(parts) if name in ntuple.columns}
+    ntuple, mapped = layout.ntuple, _mapping(branches, layout)
+    sources = {name: mapped[name] for name in column_names(parts) if name in mapped}
     own = {name: each for name, each in sources.items() if isinstance(each, str)}
     columns = {name: _shaped(name, branch, branches[branch]) for name, branch in own.items()}
     if "jets" in parts and _SIZES not in sources:
@@ -53,7 +58,19 @@ def read(
     for name in sources.keys() - own.keys():
         columns[name] = _constant(name, float(sources[name]), columns)
     _check_lengths(columns)
+    _check_measured(columns, sources)
     return {name: _converted(name, columns[name], ntuple) for name in column_names(parts)}
+
+
+def _mapping(present: Container[str], layout: Layout) -> dict[str, str | float]:
+    """Give collision data a weight of 1; a file shows that it is such by having no truth either."""
+    mapped = layout.ntuple.columns
+    truth = [source for name in _TRUE_MOMENTA if isinstance(source := mapped.get(name), str)]
+    weight = mapped.get("weight")
+    lacks_both = (
+        truth and isinstance(weight, str) and not any(name in present for name in (weight, *truth))
+    )
+    return mapped | {"weight": 1.0} if layout.is_data or lacks_both else mapped
 
 
 def _identifying(ntuple: Ntuple) -> list[str]:
@@ -69,7 +86,18 @@ def _identity(branches: Mapping[str, ak.Array], ntuple: Ntuple) -> ak.Array:
         return ak.Array(hash_events(np.zeros(len(values[0]), np.uint64), *values))
     if any(each.ndim > 1 for each in values):
         raise InputError(f"One of the event_numbers is a list. {REMEDY}")
-    return ak.Array(hash_numbers(*map(ak.to_numpy, values)))
+    numbers = [ak.to_numpy(branch) for branch in values]
+    for name, number in zip(ntuple.event_numbers, numbers, strict=True):
+        if number.dtype.kind == "f":
+            is_exact = (np.spacing(np.abs(number)) <= 1) & (number == np.round(number))
+            if not is_exact.all():
+                raise InputError(
+                    f"{name} holds {number[~is_exact][0]:.10g} as a {number.dtype}, which is no "
+                    "exact whole number, so different events would be taken for one. Store it as "
+                    "an integer, or remove event_numbers from [files.ntuple] to tell events by "
+                    "their angles."
+                )
+    return ak.Array(hash_numbers(*numbers))
 
 
 def _shaped(name: str, branch: str, values: ak.Array) -> ak.Array:
@@ -113,13 +141,33 @@ def _check_lengths(columns: Columns) -> None:
             raise InputError(f"{_SIZES} does not add up to an event's constituents. {REMEDY}")
 
 
+def _check_measured(columns: Columns, sources: Mapping[str, str | float]) -> None:
+    """Refuse angles in degrees and placeholders, in any object that has a momentum."""
+    for name, source in sources.items():
+        if (field := name.partition("_")[2]) not in {"eta", "phi", "mass"}:
+            continue
+        values = _values(columns[name])[_values(columns[_shape_of(name)]) > 0]
+        if field == "mass":  # Rounding and pileup subtraction can leave a negative one.
+            wrong = (values <= _MASS_PLACEHOLDER) & (values == np.round(values))
+        else:
+            wrong = np.abs(values) > _LARGEST_ANGLE.get(name, _LARGEST_ANGLE[field])
+        if len(impossible := values[wrong & np.isfinite(values)]):
+            unit = "Angles must be in radians, not degrees. " * (field == "phi")
+            raise InputError(
+                f"{source} gives {name} the value {impossible[0]:g}, which is no measurement. "
+                f"{unit}An object that is absent needs an empty list or a pT of 0."
+            )
+
+
+def _values(column: ak.Array) -> Vector:
+    return flat(column, np.float64) if column.ndim > 1 else ak.to_numpy(column).astype(float)
+
+
 def _converted(name: str, column: ak.Array, ntuple: Ntuple) -> ak.Array:
     field = name.partition("_")[2]
     if name == "identity":
         return column
-    values = flat(column, np.float64) if column.ndim > 1 else ak.to_numpy(column).astype(float)
-    if not np.isfinite(values).all():
-        return column  # The check of all formats names it.
+    values = _values(column)
     values = values * _IN_OUR_UNITS[ntuple.energy_unit] ** _POWERS_OF_ENERGY.get(field, 0)
     if field.startswith(("d0", "dz")):
         values *= _IN_OUR_UNITS[ntuple.length_unit]
@@ -127,7 +175,7 @@ def _converted(name: str, column: ak.Array, ntuple: Ntuple) -> ak.Array:
         raise InputError(f"{name} is negative. Lists must hold real objects, without padding.")
     if field == "phi":
         values = np.where(np.abs(values) > np.pi, (values + np.pi) % (2 * np.pi) - np.pi, values)
-    if field in _INTEGERS and np.any(values % 1):
+    if field in _INTEGERS and np.any(values % 1):  # A NaN too.
         raise InputError(f"{name} must hold whole numbers, such as a tag's 0 or 1. {REMEDY}")
     if field.endswith("tag") and not np.isin(values, (0, 1)).all():
         raise InputError(f"{name} must hold a decision: 0 or 1. {REMEDY}")

@@ -1,11 +1,14 @@
 """``rarefind skim``: each file of a dataset JSON as skims, with a dataset JSON of its own."""
 
+import functools
 import hashlib
 import json
 from pathlib import Path
 from typing import Any
 
-from ..processors import skim
+from pydantic_core import to_json
+
+from ..processors import ntuple, skim
 from ..processors.cuts import Section
 from ..processors.event_settings import EventSettings, Variations
 from ..processors.files import Chunk, choices_of, read_chunk
@@ -15,9 +18,10 @@ from ..processors.tasks import as_finished, remove_leftovers, write_atomically
 from .config_sections import read_sections
 from .datasets import Dataset, load_datasets
 from .executors import Execution
-from .processing import Source, opened
+from .processing import Source, inspect_all, opened
 from .progress import track
 from .run_folder import DATASETS, exclusive, publish, refuse_foreign
+from .sources import source_hash
 
 
 class _SkimSettings(Section):
@@ -36,8 +40,15 @@ def skim_datasets(
     keep = (*settings.events.branches, *settings.variations.branches)
     with (
         exclusive(out),
-        opened(execution, sources, None, settings.files, keep=keep) as (pool, files),
+        opened(execution, sources, None, settings.files.unweighted(), keep=keep) as (pool, files),
     ):
+        # Only an ntuple is read differently if it is simulation.
+        simulated = [
+            source for dataset in datasets if not dataset.is_data for source in dataset.files
+        ]
+        ntuples = [source for source in simulated if files[source].detector.format == ntuple.FORMAT]
+        if ntuples:
+            files.update(inspect_all(pool, ntuples, None, settings.files, keep=keep))
         remove_leftovers(out / "skims")
         # A skim's header covers its whole file, so a skim is copied in one piece.
         chunks = {
@@ -62,9 +73,15 @@ def skim_datasets(
 
 def _name(chunk: Chunk) -> str:
     file = chunk.file
-    content = f"{sorted(file.parts)}/{file.layout.model_dump_json(exclude={'mix_detectors'})}"
-    key = f"{file.path}/{fingerprint(file.path)}/{chunk.start}/{chunk.stop}/{content}"
-    return f"skims/{hashlib.sha256(key.encode()).hexdigest()[:16]}.root"
+    events = [file.path, fingerprint(file.path), file.tree, chunk.start, chunk.stop]
+    layout = file.layout.model_dump(exclude={"mix_detectors"})
+    reading = [sorted(file.parts), layout, file.layout.is_data, _readers_hash()]
+    return f"skims/{hashlib.sha256(to_json([events, reading])).hexdigest()[:16]}.root"
+
+
+@functools.cache
+def _readers_hash() -> str:
+    return source_hash(__name__)
 
 
 def _skim(chunk: Chunk) -> bytes:
