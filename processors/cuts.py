@@ -39,11 +39,17 @@ class JetCuts(Section):
     max_eta: float = Field(default=2.1, gt=0)
     """The largest absolute pseudorapidity."""
     radius: float = Field(default=0.4, gt=0)
-    """The R that the files' jets were clustered with; it normalises angularities and tau."""
+    """The R that the jets were clustered with; it normalises angularities and tau. Unless it is
+    set, it is that which the files record, or else 0.4. Files that contradict it are refused."""
     algorithm: Literal["anti-kt", "kt", "cambridge"] = "anti-kt"
     """`rarefind simulate` clusters with this and the radius."""
     ranges: tuple[Range, ...] = ()
     """Further cuts, as in [{variable = "n_charged", min = 1, max = 5}]."""
+
+    def with_recorded(self, **recorded: object) -> Self:
+        """Return the cuts with what a file records, for the keys that the user has not set."""
+        unset = recorded.keys() - self.model_fields_set
+        return self.model_copy(update={key: recorded[key] for key in unset if recorded[key]})
 
 
 class PhotonCuts(Section):

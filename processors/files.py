@@ -1,10 +1,11 @@
 """Checks event files, and runs a processor on their chunks."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil
-from typing import Any
+from typing import Any, cast
 
 import awkward as ak
 import numpy as np
@@ -12,18 +13,21 @@ import numpy as np
 from . import delphes, nanoaod, skim
 from .base import RecordProcessor
 from .bes3 import dst
-from .branches import Branches
+from .branches import Branches, branches_of
 from .detector import Detector
+from .errors import InputError
+from .jet_radius import JetRadius, measure_radius
 from .layout import STOCK, Layout
 from .readers import Reader, available_parts, branches_to_read, raw_source, read_columns, recognise
-from .records import Columns, branch_part
+from .records import Columns, branch_part, to_records
 from .trees import blaming, find_tree, open_file, tree_branches
 
 _TREES = (delphes.TREE, skim.TREE, dst.TREE, nanoaod.TREE)
-_GLANCE = 100
-"""The events that show what a file's jets are made of."""
+_GLANCE = 200
+"""The events that show what a file's jets are made of, and how wide they are."""
 _SKIM_WEIGHT = "skimRescaleGenWeight"
 """PocketCoffea adds this branch to the files that it skims."""
+_RADIUS = "rarefind_jet_radius"
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,8 @@ class EventFile:
     """The sum of the ``generated`` events' weights."""
     is_preselected: bool = False
     """Whether its branches show that another tool's skimming has removed events."""
+    jet_radius: JetRadius = JetRadius()  # noqa: RUF009 - It is frozen.
+    """It is measured only if the jets were asked for by name, and the file does not record it."""
 
     def chunks(self, size: int) -> list["Chunk"]:
         """Return even ranges of at most ``size`` entries; an empty file has one empty range."""
@@ -78,6 +84,7 @@ def inspect(
         first = tree_branches(path, tree, stop=_GLANCE)
         reader = recognise(first, layout)
         header = skim.read_header(open_file(path)) if reader is skim else None
+        needs_radius = "jets" in (parts or ())
         if parts is None:
             parts = _all_parts(reader, first, layout, keep)
         elif header and parts:
@@ -95,6 +102,7 @@ def inspect(
             layout=layout,
             generated_weights=generated_weights,
             is_preselected=header.is_preselected if header else _SKIM_WEIGHT in first,
+            jet_radius=_jet_radius(reader, header, first if needs_radius else None, layout),
         )
 
 
@@ -122,6 +130,22 @@ def process_chunk(processor: RecordProcessor, chunk: Chunk) -> ak.Array:
         return rows
 
 
+def jet_radius_of(events: ak.Array, layout: Layout) -> JetRadius:
+    """Return that of the events' file, which coffea's ``Runner`` names and its graphs do not."""
+    if radius := events.metadata.get(_RADIUS):
+        return cast("JetRadius", radius)
+    if {"filename", "treename"} <= events.metadata.keys():
+        path, tree = str(events.metadata["filename"]), events.metadata["treename"]
+        # The events need not be a ROOT file's as it is stored.
+        with suppress(InputError), blaming(path):
+            first = tree_branches(path, find_tree(path, [tree]), stop=_GLANCE)
+            reader = recognise(first, layout)
+            branches_to_read(first, ["jets"], layout)
+            header = skim.read_header(open_file(path)) if reader is skim else None
+            return _jet_radius(reader, header, first, layout)
+    return _jet_radius(recognise(branches_of(events), layout), None, None, layout)
+
+
 def choices_of(chunk: Chunk) -> dict[str, Any]:
     """Return the section of the layout that the chunk is read by, for a skim's header."""
     with blaming(chunk.file.path):
@@ -130,7 +154,9 @@ def choices_of(chunk: Chunk) -> dict[str, Any]:
 
 
 def _branches(chunk: Chunk) -> Branches:
-    return tree_branches(chunk.file.path, chunk.file.tree, chunk.start, chunk.stop)
+    branches = tree_branches(chunk.file.path, chunk.file.tree, chunk.start, chunk.stop)
+    branches.metadata[_RADIUS] = chunk.file.jet_radius
+    return branches
 
 
 def _all_parts(
@@ -160,3 +186,18 @@ def _detector(reader: Reader, first: Mapping[str, ak.Array], layout: Layout) -> 
     kinds = {delphes.FORMAT: delphes.kind_of_jets, nanoaod.FORMAT: nanoaod.kind_of_jets}
     kind = kinds.get(reader.FORMAT)
     return Detector(reader.FORMAT, jets=kind(first, layout) if kind else "")
+
+
+def _jet_radius(
+    reader: Reader,
+    header: skim.SkimHeader | None,
+    first: Mapping[str, ak.Array] | None,
+    layout: Layout,
+) -> JetRadius:
+    if reader is nanoaod:
+        return JetRadius.recorded_as(layout.nanoaod.jet_radius)
+    if header and header.jet_radius:
+        return JetRadius.recorded_as(header.jet_radius)
+    if first is None:
+        return JetRadius()
+    return measure_radius(to_records(reader.read(first, ["jets"], layout))["jets"])

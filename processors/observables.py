@@ -11,8 +11,10 @@ import awkward as ak
 import numba
 import numpy as np
 
+from .cuts import JetCuts
 from .flat_jets import flatten_jets
 from .jagged import Vector, as_lists, flat, offsets
+from .jet_radius import check_width
 from .jet_variables import OBSERVABLES
 from .lazy import partitionwise
 from .subjettiness import subjettiness
@@ -24,8 +26,10 @@ MIN_EM_ENERGY = 0.5
 
 
 @partitionwise
-def jet_observables(jets: ak.Array, radius: float = 0.4) -> ak.Array:
+def jet_observables(jets: ak.Array, radius: float | None = None) -> ak.Array:
     """Return a record of the :data:`OBSERVABLES` for each jet in each event's list.
+
+    Without a ``radius`` it is 0.4, and jets that are much too wide for that are refused.
 
     >>> track = {"pt": 30.0, "eta": 0.0, "phi": 0.1, "charge": -1, "em_fraction": 0.0}
     >>> jets = ak.Array([[{"eta": 0.0, "phi": 0.0, "btag": 0, "constituents": [track]}]])
@@ -33,6 +37,8 @@ def jet_observables(jets: ak.Array, radius: float = 0.4) -> ak.Array:
     0.25
     """
     view = flatten_jets(jets)
+    if radius is None:
+        check_width(jets, radius := JetCuts().radius, slack=1.15)
     table, rapidity = _observables(*view, flat(jets["btag"], np.float64), radius)
     taus = subjettiness(view.starts, view.pt, rapidity, view.d_phi, radius)
     columns = [ak.contents.NumpyArray(column) for column in (*table, *taus)]

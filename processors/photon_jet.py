@@ -1,18 +1,20 @@
 """The processor for searches for a boson that decays to a tagged jet and a photon."""
 
+import copy
+from typing import Self
+
 import awkward as ak
 import numpy as np
 
-from .base import RecordProcessor
-from .cuts import PhotonCuts
+from .cuts import JetCuts, PhotonCuts
 from .jagged import Vector, as_lists, counts, flat, offsets
-from .jet_features import JetFeatures, passes
+from .jet_features import JetFeatures, JetProcessor, passes
 from .kinematics import four_momenta, minkowski, most_opposite, nearest, take
 from .records import BOSON_IDS
 from .truth import JET_MATCH, flat_momenta, is_quark_gluon_scattering, of_kind, origin
 
 
-class PhotonJet(RecordProcessor):
+class PhotonJet(JetProcessor):
     """Computes the jets' features and pairs a photon with the jet that recoils against it.
 
     With truth it also treats each generator jet as if it had faked the photon.
@@ -26,6 +28,17 @@ class PhotonJet(RecordProcessor):
     def parts(self) -> tuple[str, ...]:
         """The jets' parts, the photons, and the event's identity and weight."""
         return ("event", "photons", *self.jet_features.parts)
+
+    @property
+    def jet_cuts(self) -> JetCuts:
+        """The jets' cuts, which hold the radius."""
+        return self.jet_features.cuts
+
+    def with_jet_cuts(self, cuts: JetCuts) -> Self:
+        """Return a copy with these cuts."""
+        other = copy.copy(self)
+        other.jet_features = self.jet_features.with_jet_cuts(cuts)
+        return other
 
     def rows(self, records: ak.Array) -> ak.Array:
         """Return each event's ``jets``, its photon-jet ``pair`` if any, and its ``truth``."""

@@ -13,7 +13,7 @@ from .detector import PARTICLE_FLOW, Detector
 from .errors import InputError
 from .identity import Purpose, draw_group
 from .jagged import Vector
-from .layout import STOCK, Layout
+from .layout import STOCK, Layout, NanoAODChoices
 from .records import JET_MARKS, PARTS, RAW, Columns, zip_collections
 
 FORMAT = "skim"
@@ -46,10 +46,27 @@ class SkimHeader(BaseModel):
     """The section of ``[files]`` that its source was read by."""
 
     @property
+    def collider(self) -> dict[str, Any]:
+        """The beams and the detector, if `rarefind simulate` wrote the skim."""
+        return dict(self.origin.get("batch", {}).get("collider", {}))
+
+    @property
+    def jet_radius(self) -> float | None:
+        """That of the simulation or of NanoAOD's jets; other sources do not record it."""
+        if jets := self.choices.get("nanoaod", {}).get("jets"):
+            return NanoAODChoices(jets=jets).jet_radius
+        return self.collider.get("jet_radius")
+
+    @property
+    def jet_algorithm(self) -> str | None:
+        """That of the simulation."""
+        return self.collider.get("jet_algorithm")
+
+    @property
     def detector(self) -> Detector:
         """That of its source."""
         name = self.origin.get("format", "")
-        if card := self.origin.get("batch", {}).get("collider", {}).get("card"):
+        if card := self.collider.get("card"):
             return Detector(name, card, PARTICLE_FLOW)
         return Detector(name, jets=self.origin.get("jets", ""))
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from pathlib import Path
 
 import awkward as ak
@@ -13,9 +14,11 @@ from ..processors.base import RecordProcessor
 from ..processors.errors import InputError
 from ..processors.files import Chunk
 from ..processors.jagged import Vector, counts
+from ..processors.jet_features import JetProcessor
 from .executors import Execution
+from .file_lists import refuse_repeats, split_tree
 from .graphs import refuse_unreadable
-from .processing import opened, process
+from .processing import Source, opened, process
 from .run_folder import single_output
 
 Columns = Callable[[ak.Array], Mapping[str, Vector]]
@@ -30,23 +33,26 @@ def write_table(
     execution: Execution,
 ) -> int:
     """Write a row for each object that the processor lists by event, and return their number."""
-    _check_paths(paths, out)
-    # A cluster's workers have another working directory.
-    given = {
-        path if "://" in path else str(Path(path).expanduser().absolute()): path for path in paths
-    }
-    sources = [(path, None) for path in given]
+    sources = [source_of(name) for name in paths]
+    _check_paths([path for path, _ in sources], out)
+    refuse_repeats((name, *source) for name, source in zip(paths, sources, strict=True))
     with (
         single_output(out) as temporary,
         opened(execution, sources, processor.parts, processor.layout) as (pool, files),
     ):
+        if isinstance(processor, JetProcessor):
+            processor = processor.for_files(files.values())
         for file in files.values():
             processor.check(file)
         refuse_unreadable(execution, files.values())
         chunks = [chunk for each in sources for chunk in files[each].chunks(execution.chunk_size)]
-        results = _in_order(chunks, process(pool, processor, chunks))
+        given = {
+            (path, files[path, tree].tree): name
+            for name, (path, tree) in zip(paths, sources, strict=True)
+        }
         tables = (
-            _table(given[chunk.file.path], chunk, by_event, columns) for chunk, by_event in results
+            _table(given[chunk.file.path, chunk.file.tree], chunk, by_event, columns)
+            for chunk, by_event in _in_order(chunks, process(pool, processor, chunks))
         )
         first = next(tables)
         with pq.ParquetWriter(temporary, first.schema, use_dictionary=["file"]) as writer:
@@ -56,29 +62,32 @@ def write_table(
         return int(pq.read_metadata(temporary).num_rows)
 
 
+def source_of(name: str) -> Source:
+    """Return the path and the tree of a file on the command line, such as ``a.root:Events``."""
+    path, tree = (name, None) if os.path.lexists(name) else split_tree(name)
+    # A cluster's workers have another working directory.
+    return path if "://" in path else str(Path(path).expanduser().absolute()), tree
+
+
 def _check_paths(paths: Sequence[str], out: Path) -> None:
     if out.suffix.lower() not in {".parquet", ".pq"}:
         raise InputError(f"--out {out}: the name must end in .parquet.")
     if out.is_dir():
         raise InputError(f"--out {out}: this is a folder. Name a file.")
-    seen = set()
-    for path in paths:
-        if (real := os.path.realpath(path)) in seen:
-            raise InputError(f"{path} is listed twice.")
-        seen.add(real)
-    if os.path.realpath(out) in seen:
+    if os.path.realpath(out) in map(os.path.realpath, paths):
         raise InputError(f"--out {out}: this is one of the inputs. Choose another name.")
 
 
 def _in_order(
     chunks: list[Chunk], results: Iterator[tuple[Chunk, ak.Array]]
 ) -> Iterator[tuple[Chunk, ak.Array]]:
-    arrived: dict[tuple[str, int], ak.Array] = {}
+    place = attrgetter("file.path", "file.tree", "start")
+    arrived: dict[object, ak.Array] = {}
     for chunk in chunks:
-        while (chunk.file.path, chunk.start) not in arrived:
+        while place(chunk) not in arrived:
             finished, rows = next(results)
-            arrived[finished.file.path, finished.start] = rows
-        yield chunk, arrived.pop((chunk.file.path, chunk.start))
+            arrived[place(finished)] = rows
+        yield chunk, arrived.pop(place(chunk))
     next(results, None)  # Lets the progress bar finish.
 
 

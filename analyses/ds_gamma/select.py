@@ -48,3 +48,4 @@ class _Selection(PhotonJet):
                     check_decay(recipe, self._signal)
                 if process in self._processes.backgrounds:
                     check_photon_cut(self._photon)
+        super().check(file, process)
