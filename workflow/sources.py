@@ -97,7 +97,8 @@ def _read(module: str) -> tuple[str, list[str]]:
     if path.suffix != ".py":
         return digest.hexdigest(), []
     for file in _data_files(path, source, is_in_package=bool(spec.parent)):
-        digest.update(f"{file.name}/{file.stat().st_size}/{file.stat().st_mtime_ns}".encode())
+        with file.open("rb") as content:
+            digest.update(file.name.encode() + hashlib.file_digest(content, "sha256").digest())
     return digest.hexdigest(), list(_imports(source, spec.parent or ""))
 
 
