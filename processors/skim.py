@@ -75,7 +75,10 @@ class SkimHeader(BaseModel):
         wanted = layout.model_dump(mode="json")
         for section, choices in self.choices.items():
             for key, value in choices.items():
-                if (own := wanted.get(section, {}).get(key)) != value:
+                own = wanted.get(section, {}).get(key)
+                if layout.is_data and key == "columns":  # The weight of collisions is not read.
+                    own = own | {"weight": value["weight"]} if "weight" in value else own
+                if own != value:
                     raise InputError(
                         f"The skim was made with files.{section}.{key} = {value!r}, but the "
                         f"settings have {own!r}. Give the same --config as to `rarefind skim`, or "

@@ -13,6 +13,7 @@ from rarefind.processors.files import inspect, process_chunk, read_file
 from rarefind.processors.jet_features import JetFeatures
 from rarefind.processors.layout import Layout
 from rarefind.processors.records import branch_part, to_records
+from rarefind.processors.skim import SkimHeader
 
 MEMBERS = ("pt", "eta", "phi", "charge", "em_fraction")
 JETS = {f"jets_{name}": f"j_{name}" for name in ("pt", "eta", "phi", "mass", "btag")}
@@ -199,3 +200,15 @@ def test_a_skim_is_of_its_own_tree_and_kind_of_dataset(rarefind, tmp_path):
     assert skimmed("TES_up", is_simulation=True) == (300, 2)
     assert skimmed("nominal", is_simulation=True) == (200, 2)
     assert skimmed("nominal", is_simulation=False) == (200, 1)
+
+
+def test_a_skim_of_collision_data_may_have_had_another_weight():
+    def mapped(**changes):
+        return Layout(ntuple={"columns": WPRIME | changes})
+
+    choices = mapped(weight=1).model_dump(mode="json", include={"ntuple"})
+    header = SkimHeader(origin={}, events=0, sum_weights=0, entries=0, choices=choices)
+    header.check_choices(mapped().unweighted())
+    for other in (mapped(), mapped(met_pt="other").unweighted()):
+        with pytest.raises(InputError, match=r"made with files\.ntuple\.columns"):
+            header.check_choices(other)
