@@ -1,6 +1,6 @@
 """The pyhf workspace of a binned search in one spectrum."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,8 @@ from .roc import MIN_EFFECTIVE_EVENTS
 from .variations import Shifts, varied_modifiers
 
 _LARGEST_SHIFT = 0.9
+_HARMLESS = 0.1
+"""So few events change no limit, however small the background."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,14 @@ class Template:
         return Template(join(self.events), join(self.variance), shapes, self.scales, variations)
 
 
-def populated_bins(backgrounds: Sequence[Template]) -> list[int]:
+def populated_bins(
+    backgrounds: Sequence[Template], unseen: Callable[[int, int], float] | None = None
+) -> list[int]:
     """Return where bins start if each is to rest on 25 effective simulated background events.
 
     Bins are joined from the last one down, and those left over at the low end stay out of the fit.
+    ``unseen`` gives, for the bins from a start to a stop, the variance of samples that have too few
+    events there to show it. That error may not exceed the background.
     """
     events, variance = (
         np.sum([getattr(each, name) for each in backgrounds], axis=0)
@@ -55,7 +61,8 @@ def populated_bins(backgrounds: Sequence[Template]) -> list[int]:
     starts, stop = [], len(events)
     for start in reversed(range(stop)):
         total = events[start:stop].sum()
-        if total > 0 and total**2 >= MIN_EFFECTIVE_EVENTS * variance[start:stop].sum():
+        populated = total > 0 and total**2 >= MIN_EFFECTIVE_EVENTS * variance[start:stop].sum()
+        if populated and (not unseen or unseen(start, stop) <= max(total, _HARMLESS) ** 2):
             starts.append(stop := start)
     if not starts:
         raise StatsError(

@@ -24,6 +24,14 @@ def test_bins_are_merged_from_the_top_until_they_hold_25_effective_events():
         populated_bins([from_counts([10, 14])])
 
 
+def test_bins_are_merged_until_their_background_exceeds_what_a_sample_can_hide():
+    counts = from_counts([400, 200, 100, 50])
+    assert populated_bins([counts], lambda *_: 120**2) == [0, 1, 2]
+    assert populated_bins([counts], lambda start, _: 1e12 * (start < 2)) == [2, 3]
+    with pytest.raises(StatsError):
+        populated_bins([counts], lambda *_: 800**2)
+
+
 def test_merging_keeps_the_sums():
     values = np.arange(4.0)
     merged = Template(values, 2 * values, {"scale": (3 * values, 0 * values)}).merged([0, 3])

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from scipy.stats import chi2, poisson
+from scipy.stats import binom, chi2, poisson
 
-from rarefind.stats.counting import counting_workspace, modifier
+from rarefind.stats.counting import counting_workspace, modifier, normsys
 from rarefind.stats.goodness import goodness_of_fit
 
 
@@ -46,6 +46,19 @@ def test_one_event_among_many_almost_empty_bins_is_no_alarm():
 def test_four_events_where_a_hundredth_is_expected_fail_among_many_bins():
     goodness = goodness_of_fit(spectrum([1] + [0] * 30, [0.1] + [0.01] * 30, [5, 4] + [0] * 29))
     assert "bin 1 fits worst, with 4 events against 0.01" in goodness.reason
+
+
+def test_a_true_model_is_doubted_no_more_often_than_the_p_value_says_at_low_counts():
+    rng, background = np.random.default_rng(0), np.array([3, 1, 0.3, 0.1, 0.03])
+    workspace, p_values = spectrum([0, 0.1, 0.3, 0.4, 0.2], background, background), []
+    workspace["channels"][0]["samples"][1]["modifiers"] = normsys("rate", 0.2)
+    for seed in range(60):
+        data = rng.poisson(background * 1.2 ** rng.normal())
+        workspace["observations"][0]["data"] = data.tolist()
+        p_values.append(goodness_of_fit(workspace, seed=seed).p_value)
+    for level in (0.02, 0.1, 0.3):
+        assert np.sum(np.less(p_values, level)) <= binom.ppf(0.99, 60, level)
+    assert np.sum(np.less(p_values, 0.5)) >= binom.ppf(0.01, 60, 0.5)
 
 
 def test_a_signal_at_this_mass_or_another_is_no_failure():

@@ -144,7 +144,7 @@ def test_the_executor_and_the_chunks_change_nothing(own_search):
     assert results_in(graph) == results_in(own_search("blind")[0])
 
 
-def test_data_stay_blind_until_asked_and_are_then_fitted(own_search):
+def test_data_stay_blind_until_asked_and_without_a_background_give_no_limit(own_search):
     folder, finished = own_search("blind")
     assert "blinded" in finished.stdout
     assert results_in(folder)["estimators"]["symmetric"]["3000"]["observed"] is None
@@ -155,15 +155,16 @@ def test_data_stay_blind_until_asked_and_are_then_fitted(own_search):
     folder, finished = own_search("open", "--unblind")
     assert "train: unchanged" in finished.stderr
     results = results_in(folder)
-    found = results["estimators"]["mt"]["3000"]
-    assert found["observed"] > 0
+    assert "No observed limit" in finished.stdout
     rows = TauCandidates(1, truth=False).rows(to_records(columns_of("wprime_3000")[0]))
     taus = ak.flatten(ak.with_field(rows.candidates, rows.pt_along_met, "pt_along_met"))
     table = {name: ak.to_numpy(taus[name]) for name in taus.fields}
-    edges = [*results["fit_bins"]["mt"], np.inf]
+    with uproot.open(folder / "histograms.root") as file:
+        data, edges = file["mt/data"].to_numpy()
+    edges[[0, -1]] = 0, np.inf
     counted = np.histogram(table["mt"][in_region(table, Region())], edges)[0]
-    workspace = json.loads((folder / "workspaces" / "mt-3000.json").read_text())
-    assert workspace["observations"][0]["data"] == counted.tolist()
+    assert data.tolist() == counted.tolist()
+    assert results["estimators"]["mt"]["3000"]["observed"] is None
 
 
 def test_the_per_mass_study_shows_what_a_constant_scores(own_search):

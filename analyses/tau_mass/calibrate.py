@@ -7,18 +7,17 @@ from typing import Any
 import numpy as np
 
 from ...processors.errors import InputError
-from ...processors.jagged import Vector, flat
+from ...processors.jagged import Vector
 from ...processors.met_resolution import MetResolution
 from ...processors.tasks import write_atomically
-from ...stats.jackknife import ratio, tally
 from ...stats.response import QUANTILES
 from ...stats.roc import MIN_EFFECTIVE_EVENTS
-from ...workflow.events import Events, Part
+from ...workflow.events import Part
 from ...workflow.stages import Run
-from ...workflow.totals import NEARLY_ALL, Totals
 from ...workflow.trained import MODELS
-from .candidates import RATE_BINS, RATE_EDGES, continuum, read_candidates, tau_classes
+from .candidates import RATE_BINS, RATE_EDGES, continuum, read_candidates
 from .settings import Settings
+from .tag_rates import measure_tagging
 
 PULL_EDGES = np.linspace(-6, 6, 49)
 TAIL_PULL = 3
@@ -27,53 +26,17 @@ _ENOUGH_EVENTS = 50_000
 
 
 def run(stage: Run[Settings]) -> None:
-    """Save the rates by [fake or real, pT bin], and for two taus the MET's resolution."""
-    counts = sum(_tag_counts(each.events, stage.settings) for each in read_candidates(stage))
-    jets, tags = np.sum(counts, axis=-1), np.asarray(counts)[..., 1]
-    if not tags[1].any():
-        raise InputError("No true tau in the acceptance is tagged. Check the card's TauTagging.")
-    if not tags[0].any():
-        raise InputError(
-            f"No jet of {' or '.join(stage.settings.processes.tau_free) or 'processes.tau_free'} "
-            "is tagged, so the fake rate is unknown. Give such samples, or more events of them."
-        )
-    inclusive = ratio(tags.sum(axis=1), jets.sum(axis=1))[:, None]
-    rates = np.where(tags >= MIN_EFFECTIVE_EVENTS, ratio(tags, jets), inclusive)
+    """Save the tag rates, how each dataset counts, and for two taus the MET's resolution."""
+    tagging, tags = measure_tagging(stage)
     stage.save(
         {
-            "tags": {"rates": rates.tolist(), "jets": jets.tolist(), "tagged": tags.tolist()},
-            "counts_tags": _counts_tags(stage),
+            "tags": tags,
+            "tagging": {
+                name: np.asarray(values).tolist() for name, values in vars(tagging).items()
+            },
             "met": _met_resolution(stage) if stage.settings.legs == 2 else None,
         }
     )
-
-
-def tag_rates(stage: Run[Settings]) -> Vector | None:
-    """Return the rates that weight the candidates, or none if their own tags must count."""
-    saved = stage.load("calibrate")
-    return None if saved["counts_tags"] else np.array(saved["tags"]["rates"])
-
-
-def _counts_tags(stage: Run[Settings]) -> bool:
-    """Weighting takes each jet's tag as independent, which a trigger or a preselection undoes."""
-    totals = stage.load("select")
-    used = (each for each in stage.datasets if each.process not in stage.settings.processes.ignored)
-    cut = (Totals(**totals[each.name]).preselected(each) < NEARLY_ALL for each in used)
-    return bool(stage.settings.events.triggers) or any(cut)
-
-
-def _tag_counts(events: Events, settings: Settings) -> Vector:
-    """Count true taus, and the jets of processes in which no tau can have lent them its tag."""
-    real, pt_bin = tau_classes(events.rows)
-    event, processes = events.owners("taus"), settings.processes
-    used = np.where(
-        real,
-        ~events.of_process(*processes.ignored)[event],
-        events.of_process(*processes.tau_free)[event],
-    )
-    used &= ~events.column("vetoed")[event]  # A reconstruction may list their leptons as taus.
-    tag = flat(events.rows["taus", "tag"])
-    return tally(used, (real, 2), (pt_bin, len(RATE_BINS)), (tag, 2))
 
 
 def _met_resolution(stage: Run[Settings]) -> dict[str, Any]:

@@ -66,21 +66,19 @@ class Candidates:
     @cached_property
     def real(self) -> Vector:
         """Whether all legs are true taus."""
-        return np.asarray(flat(self.events.rows["truth", "real"])[self._leg_rows].all(axis=0))
+        return np.asarray(flat(self.events.rows["truth", "real"])[self.leg_rows].all(axis=0))
 
-    def chance(self, rates: Vector | None) -> Vector:
-        """Return the probability to be selected, from any rates by [fake or real, pT bin]."""
-        if rates is None:
-            return np.asarray(self.table["tagged"], float)
-        real, pt_bin = tau_classes(self.events.rows)
-        return chance(np.asarray(rates)[real, pt_bin], self._first_row, self._leg_rows)
+    def chance(self, jet_rates: Vector) -> Vector:
+        """Return the probability to be selected, from the tag rate of each jet of the shard."""
+        return chance(jet_rates, self._first_row, self.leg_rows)
 
     @property
     def _first_row(self) -> Vector:
         return np.asarray(offsets(self.events.rows["taus"])[self.event])
 
     @property
-    def _leg_rows(self) -> list[Vector]:
+    def leg_rows(self) -> list[Vector]:
+        """The place of each leg among the shard's jets."""
         return [self._first_row + self.table[leg] for leg in ("tau1", "tau2") if leg in self.table]
 
 

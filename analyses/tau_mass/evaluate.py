@@ -14,12 +14,12 @@ from ...stats.roc import MIN_EFFECTIVE_EVENTS
 from ...workflow.events import shard_count
 from ...workflow.progress import track
 from ...workflow.stages import Run
-from .calibrate import tag_rates
 from .candidates import Candidates, continuum, measured_part
 from .estimate import met_resolution, read_estimated
 from .estimators import KAPPAS, SVFIT_READINGS, estimator_names, svfit_masses
 from .roles import pole_index, pole_name, poles
 from .settings import Settings
+from .tagging import Tagging
 
 PROFILE_EDGES = np.geomspace(300, 10_000, 9)
 """The bins in generated mass of the continuum's figures. The outer ones are open."""
@@ -30,12 +30,12 @@ SHAPE_EDGES = response.RATIO_EDGES[::SHAPE_STEP]
 def run(stage: Run[Settings]) -> None:
     """Save the figures by estimator and pole, SVfit's by kappa, and the intervals' coverage."""
     settings = stage.settings
-    rates, resolution = tag_rates(stage), met_resolution(stage)
+    tagging, resolution = Tagging.of(stage), met_resolution(stage)
     sums: Counter[Any] = Counter()
     with track("comparing", shard_count(stage)) as advance:
         for shard in read_estimated(stage):
             signal = shard.where(shard.of_process(settings.processes.signal) & shard.nominal)
-            sums.update(_resonance_sums(stage, signal, rates, resolution))
+            sums.update(_resonance_sums(stage, signal, tagging, resolution))
             sums.update(
                 _continuum_sums(settings, continuum(shard, settings, measured_part(settings)))
             )
@@ -52,12 +52,12 @@ def run(stage: Run[Settings]) -> None:
 
 
 def _resonance_sums(
-    stage: Run[Settings], signal: Candidates, rates: Vector | None, resolution: MetResolution | None
+    stage: Run[Settings], signal: Candidates, tagging: Tagging, resolution: MetResolution | None
 ) -> dict[Any, Any]:
     true, group = signal.generated_mass, signal.events.group[signal.event]
     if not np.all(true > 0):
         raise InputError("A signal event has no Z, W, Z' or W' among its generated particles.")
-    weight = signal.events.xsec[signal.event] * signal.chance(rates)
+    weight = tagging.xsec(signal)
     masses = poles(stage.settings, stage.datasets)
     pole = (pole_index(masses, stage.datasets)[signal.column("dataset")], len(masses))
     estimates: dict[Any, Vector] = {

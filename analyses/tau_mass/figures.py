@@ -126,25 +126,36 @@ def limits(limit: Saved, poles: Sequence[str]) -> Figure:
     figure = new_figure()
     axes = figure.subplots()
     masses = np.array(poles, float) / 1000
-    for name, found in limit["estimators"].items():
-        if not found["limits"]:
+    for name, fit in limit["estimators"].items():
+        if not fit["limits"]:
             continue
-        bands = (
-            FB_PER_PB * np.array([each["expected"] for each in found["limits"].values()], float).T
+        fitted = np.array(list(fit["limits"]), float) / 1000
+        bands, observed = (
+            FB_PER_PB * np.array([at_pole[kind] for at_pole in fit["limits"].values()], float).T
+            for kind in ("expected", "observed")
         )
         if name == FEATURED:
-            axes.fill_between(
-                masses, bands[1], bands[3], color="#607641", alpha=0.25, label=r"$\pm 1\sigma$"
-            )
-            if None not in (observed := [each["observed"] for each in found["limits"].values()]):
-                axes.plot(masses, FB_PER_PB * np.array(observed), "ks-", label="Observed")
-        axes.plot(masses, bands[2], "o--", color=_COLOURS[name], label=FITS[name])
+            _bands(axes, fitted, bands)
+            if np.isfinite(observed).any():
+                axes.plot(fitted, observed, "ks-", label="Observed")
+        axes.plot(fitted, bands[2], "o--", color=_COLOURS[name], label=FITS[name])
     theory = [FB_PER_PB * limit["yields"][pole]["xsec"] for pole in poles]
     axes.plot(masses, theory, ".-", color="crimson", linewidth=2, label="Signal samples")
     axes.set(yscale="log", xlabel="Pole mass [TeV]", ylabel=r"$\sigma \times B$ [fb]")
     axes.set_ylim(top=axes.get_ylim()[1] * 15)
     axes.legend(ncols=2, fontsize=11, loc="upper center")
     return figure
+
+
+def _bands(axes: Axes, masses: np.ndarray, bands: np.ndarray) -> None:
+    """Draw the expected bands, as a bar if there is only one pole."""
+    for sigmas, colour in ((2, "#f5bb54"), (1, "#607641")):
+        low, high = bands[2 - sigmas], bands[2 + sigmas]
+        style: dict[str, Any] = {"color": colour, "alpha": 0.3, "label": rf"$\pm {sigmas}\sigma$"}
+        if len(masses) > 1:
+            axes.fill_between(masses, low, high, **style)
+        else:
+            axes.vlines(masses, low, high, linewidth=20, **style)
 
 
 def prior(weights: Sequence[float]) -> Figure:

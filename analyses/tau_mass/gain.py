@@ -40,7 +40,7 @@ def simulation_error(
     """
     powers = {estimator: 1} | ({over: -1} if over else {})
     variances = {
-        name: sum(each.merged(starts[name]).variance for each in spectra.backgrounds(name).values())
+        name: sum(part.variance for part in spectra.fitted_backgrounds(name, starts[name]).values())
         for name in powers
     }
     signal, backgrounds = spectra.names.index(pole), np.s_[len(spectra.poles) :]

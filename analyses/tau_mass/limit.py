@@ -9,22 +9,24 @@ from typing import Any
 import numpy as np
 
 from ...processors.tasks import as_finished
-from ...stats.binned import binned_workspace, populated_bins
+from ...stats.binned import binned_workspace
 from ...stats.errors import StatsError
 from ...stats.limits import upper_limit, with_scan
 from ...stats.results import UpperLimit
 from ...stats.toys import Toys
 from ...stats.variations import relative_changes
+from ...workflow.histogram_files import write_varied
 from ...workflow.limit_files import HEPDATA, write_hepdata, write_workspace
 from ...workflow.limit_results import describe
 from ...workflow.progress import track
 from ...workflow.stages import Run
-from ...workflow.varied_histograms import write_varied
+from .agreement import check_data, disagreement
 from .estimators import FEATURED, fit_variables
+from .filling import mass_edges
 from .gain import compare, simulation_error
 from .roles import pole_name
 from .settings import Limit, Settings
-from .spectra import CUTS, FB_PER_PB, Spectra, mass_edges
+from .spectra import CUTS, FB_PER_PB, Spectra
 
 _POI = "xsec_fb"
 _Workspace = dict[str, Any]
@@ -33,39 +35,50 @@ _Workspace = dict[str, Any]
 def run(stage: Run[Settings]) -> None:
     """Save the spectra, the yields and the limits in pb, and write the workspaces."""
     settings, spectra = stage.settings, Spectra.of(stage)
-    names = fit_variables(settings.legs)
-    found: dict[str, Any] = {
+    fits: dict[str, Any] = {
         name: {"limits": {}, **{cuts: spectra.describe(name, cuts) for cuts in CUTS}}
-        for name in names
+        for name in fit_variables(settings.legs)
     }
-    workspaces: dict[tuple[str, str], _Workspace] = {}
     starts: dict[str, list[int]] = {}
-    edges, first = mass_edges(settings.limit)
-    for name in names:
+    for name, fit in fits.items():
         try:
-            starts[name] = populated_bins(list(spectra.backgrounds(name).values()))
-            found[name]["edges"] = edges[first:][starts[name]].tolist()
-            found[name]["coarse"] = spectra.is_coarse(name, starts[name])
-            found[name]["fake_share"] = spectra.fake_share(name, starts[name])
-            workspaces |= _workspaces(spectra, name, starts[name])
+            bins = spectra.fit_starts(name)
+            fit.update(_describe_bins(spectra, name, bins))
+            starts[name] = bins
         except StatsError as error:
-            found[name]["unavailable"] = str(error)
+            fit["unavailable"] = str(error)
+    checks = check_data(spectra, starts) if settings.unblind else {}
+    # Data that the model does not describe would spoil the expected limits too, through the fit.
+    withheld = disagreement(checks)
+    observed = settings.unblind and not withheld
+    workspaces = {
+        (name, pole): workspace
+        for name, bins in starts.items()
+        for pole, workspace in _workspaces(spectra, name, bins, observed=observed).items()
+    }
 
     task = partial(_set_limit, settings.limit, settings.seed)
     limits = as_finished(stage.pool.executor, task, workspaces.items(), stage.pool.in_flight)
     with track("setting limits", len(workspaces)) as advance:
         for ((name, pole), workspace), limit in limits:
-            found[name]["limits"][pole] = _publish(stage, name, pole, workspace, limit)
+            published = _publish(stage, (name, pole), workspace, limit, observed=observed)
+            error_share = simulation_error(spectra, starts, pole, name)
+            fits[name]["limits"][pole] = published | {"relative_error": error_share}
             advance(1)
-    for name, each in found.items():
-        for pole, own in each["limits"].items():
-            own["relative_error"] = simulation_error(spectra, starts, pole, name)
-        each["limits"] = dict(sorted(each["limits"].items(), key=lambda item: float(item[0])))
-        each["reach"] = _reaches(spectra, each["limits"])
-    gain = compare(spectra, starts, {name: each["limits"] for name, each in found.items()})
-    variations = _variations(stage, spectra, starts.get(FEATURED, [0])[0])
-    saved = {"estimators": found, "gain": gain, "edges": edges.tolist(), "yields": spectra.yields()}
-    stage.save(saved | {"variations": variations})
+    for fit in fits.values():
+        fit["limits"] = dict(sorted(fit["limits"].items(), key=lambda item: float(item[0])))
+        fit["reach"] = _reaches(spectra, fit["limits"])
+    stage.save(
+        {
+            "estimators": fits,
+            "gain": compare(spectra, starts, {name: fit["limits"] for name, fit in fits.items()}),
+            "edges": mass_edges(settings.limit)[0].tolist(),
+            "yields": spectra.yields(),
+            "variations": _variations(stage, spectra, starts.get(FEATURED, [0])[0]),
+            "goodness_of_fit": {name: goodness.p_value for name, goodness in checks.items()},
+            "no_observed_limit": withheld,
+        }
+    )
 
 
 def mass_reach(
@@ -102,22 +115,37 @@ def _variations(stage: Run[Settings], spectra: Spectra, start: int) -> dict[str,
     by_path = {f"{name}/{sample}": own for name in varied for sample, own in varied[name].items()}
     write_varied(stage.public, edges, by_path)
     return {
-        sample: relative_changes({side: each[first + start :] for side, each in by_side.items()})
+        sample: relative_changes(
+            {side: np.asarray(bins.events)[first + start :] for side, bins in by_side.items()}
+        )
         for sample, by_side in varied[FEATURED].items()
     }
 
 
-def _workspaces(
-    spectra: Spectra, estimator: str, starts: list[int]
-) -> dict[tuple[str, str], _Workspace]:
-    merged = {name: each.merged(starts) for name, each in spectra.backgrounds(estimator).items()}
-    observed = spectra.observed(estimator)
-    data = None if observed is None else np.add.reduceat(observed, starts)
+def _describe_bins(spectra: Spectra, estimator: str, starts: list[int]) -> dict[str, Any]:
+    """Return what the report says of a fit's bins, or raise if they hold no signal of any pole."""
+    if not spectra.signals(estimator, starts):
+        raise StatsError("No signal event lies in the fit's range.")
+    unseen = spectra.unseen[estimator]
+    errors = np.sqrt(spectra.unseen_variance(estimator, starts))
     return {
-        (estimator, pole_name(pole)): binned_workspace(
-            spectra.signal(estimator, index).merged(starts), merged, data, _POI
-        )
-        for index, pole in enumerate(spectra.poles)
+        "edges": unseen.edges[starts].tolist(),
+        "coarse": spectra.is_coarse(estimator, starts),
+        "fake_share": spectra.fake_share(estimator, starts),
+        "unseen": {
+            name: row.tolist() for name, row in zip(unseen.names, errors, strict=True) if row.any()
+        },
+    }
+
+
+def _workspaces(
+    spectra: Spectra, estimator: str, starts: list[int], *, observed: bool
+) -> dict[str, _Workspace]:
+    backgrounds = spectra.fitted_backgrounds(estimator, starts)
+    data = np.add.reduceat(spectra.observed(estimator), starts) if observed else None
+    return {
+        pole: binned_workspace(signal, backgrounds, data, _POI)
+        for pole, signal in spectra.signals(estimator, starts).items()
     }
 
 
@@ -132,9 +160,14 @@ def _set_limit(limit: Limit, seed: int, item: tuple[tuple[str, str], _Workspace]
 
 
 def _publish(
-    stage: Run[Settings], estimator: str, pole: str, workspace: _Workspace, limit: UpperLimit
+    stage: Run[Settings],
+    fit: tuple[str, str],
+    workspace: _Workspace,
+    limit: UpperLimit,
+    *,
+    observed: bool,
 ) -> dict[str, Any]:
-    observed, unit = stage.settings.unblind, 1 / FB_PER_PB
+    (estimator, pole), unit = fit, 1 / FB_PER_PB
     write_workspace(stage.public / workspace_name(estimator, pole), workspace, observed=observed)
     if estimator == FEATURED:
         quantity = f"cross-section x branching fraction at {pole} GeV [pb]"
@@ -153,9 +186,10 @@ def _reaches(spectra: Spectra, limits: Mapping[str, Any]) -> dict[str, Any]:
         "expected": [each["expected"][2] for each in limits.values()],
         "observed": [each["observed"] for each in limits.values()],
     }
-    theory = spectra.xsecs[: len(spectra.poles)].tolist()
+    places = [spectra.names.index(pole) for pole in limits]
+    poles, theory = [spectra.poles[place] for place in places], spectra.xsecs[places].tolist()
     return {
-        kind: mass_reach(spectra.poles, curve, theory)
+        kind: mass_reach(poles, curve, theory)
         if curve and all(value and math.isfinite(value) for value in curve)
         else None
         for kind, curve in curves.items()

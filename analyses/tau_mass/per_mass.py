@@ -22,12 +22,12 @@ from ...stats.jackknife import tally
 from ...workflow.events import Part
 from ...workflow.stages import Run
 from ...workflow.trained import MODELS, load_model, train_all
-from .calibrate import tag_rates
 from .candidates import Candidates, read_candidates
 from .estimate import met_resolution
 from .estimators import FEATURED, model_spec, regress, svfit_masses
 from .roles import pole_name, poles
 from .settings import Settings
+from .tagging import Tagging
 from .train import FITTING, course, write_examples
 
 NETWORKS: dict[int, tuple[Kind, ...]] = {1: ("adversarial", "dnn"), 2: ("dnn",)}
@@ -81,7 +81,7 @@ def _classes(
     stage: Run[Settings], pole: float, part: Part
 ) -> Iterator[tuple[Candidates, Vector, Vector]]:
     """Yield the peak and the background of each shard, which is which, and their cross-sections."""
-    processes, rates = stage.settings.processes, tag_rates(stage)
+    processes, tagging = stage.settings.processes, Tagging.of(stage)
     own = np.array([each.mass == pole for each in stage.datasets])
     for shard in read_candidates(stage, split_all=True):
         peak = shard.of_process(processes.signal) & own[shard.column("dataset")] & shard.real
@@ -91,7 +91,7 @@ def _classes(
             background &= shard.real & (shard.generated_mass > 0)
         chosen = (peak | background) & shard.nominal & shard.in_part(part)
         used = shard.where(chosen)
-        yield used, peak[chosen], used.events.xsec[used.event] * used.chance(rates)
+        yield used, peak[chosen], tagging.xsec(used)
 
 
 def _write_sets(

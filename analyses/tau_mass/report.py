@@ -11,8 +11,9 @@ from ...stats.likelihood import Likelihood
 from ...workflow import fit_figures
 from ...workflow.figures import Drawing, write_figures
 from ...workflow.fit_report import report_fit
+from ...workflow.histogram_files import Bins, write_histograms
 from ...workflow.page import Page, Section
-from ...workflow.report import dataset_results, write_histograms, write_report
+from ...workflow.report import dataset_results, write_report
 from ...workflow.stages import PUBLIC, Run
 from ...workflow.trained import load_model
 from ...workflow.wording import root_key
@@ -21,6 +22,7 @@ from .estimators import FEATURED, MEDIAN, REGRESSORS
 from .labels import ESTIMATORS, TITLES, tev
 from .limit import workspace_name
 from .settings import Settings
+from .tagging import Tagging
 
 
 def run(stage: Run[Settings]) -> None:
@@ -42,11 +44,11 @@ def run(stage: Run[Settings]) -> None:
         body.append(per_mass_report.section(results["per_mass"], settings.legs, pictures))
     body.append(sections.selection(settings, results))
     if limits := limit["estimators"][FEATURED]["limits"]:
-        fit, results["fit"] = _first_fit(stage, next(iter(limits)))
+        fit, results["fit"] = _first_fit(stage, *next(iter(limits.items())))
         body.append(fit)
     page = Page(TITLES[settings.legs], sections.summary(settings, results), body)
     write_report(stage, page, results)
-    write_histograms(stage, dict(_histograms(limit)))
+    write_histograms(stage.public, dict(_histograms(limit)))
 
 
 def _results(stage: Run[Settings], evaluation: Any, limit: Any) -> dict[str, Any]:
@@ -68,11 +70,31 @@ def _results(stage: Run[Settings], evaluation: Any, limit: Any) -> dict[str, Any
         "unavailable": {
             name: each["unavailable"] for name, each in fits.items() if "unavailable" in each
         },
+        "unseen": {name: fit["unseen"] for name, fit in fits.items() if "unseen" in fit},
+        **{key: limit[key] for key in ("goodness_of_fit", "no_observed_limit")},
         **{key: evaluation[key] for key in ("coverage", "continuum", "svfit") if key in evaluation},
         "training": stage.load("train"),
         "variations": limit["variations"],
         "yields": limit["yields"],
-        **stage.load("calibrate"),
+        **{key: stage.load("calibrate")[key] for key in ("tags", "met")},
+        **_weighting(stage),
+    }
+
+
+def _weighting(stage: Run[Settings]) -> dict[str, Any]:
+    """Return the datasets whose candidates count by their own tags, and what the trigger does."""
+    tagging, processes = Tagging.of(stage), stage.settings.processes
+    used = {
+        dataset.name: counted
+        for dataset, counted in zip(stage.datasets, tagging.counted, strict=True)
+        if not dataset.is_data and dataset.process in {processes.signal, *processes.backgrounds}
+    }
+    return {
+        "own_tags": {
+            kind: [name for name, counted in used.items() if counted[real]]
+            for real, kind in enumerate(("fake_taus", "true_taus"))
+        },
+        "trigger_depends_on_tags": tagging.trigger is not None,
     }
 
 
@@ -104,26 +126,34 @@ def _drawings(stage: Run[Settings], evaluation: Any, limit: Any) -> dict[str, Dr
         "limits": partial(figures.limits, limit, poles),
         "prior": partial(figures.prior, stage.load("train")["prior"]),
     }
-    if first := limit["estimators"][FEATURED]["limits"].get(poles[0]):
-        label = rf"$\sigma \times B$ at {tev(poles[0])} [pb]"
+    if limits := limit["estimators"][FEATURED]["limits"]:
+        pole, first = next(iter(limits.items()))
+        label = rf"$\sigma \times B$ at {tev(pole)} [pb]"
         drawings["cls"] = partial(fit_figures.cls_scan, first, label)
-    if limit["estimators"][FEATURED]["control"]["data"]:
+    control = limit["estimators"][FEATURED]["control"]
+    if control["data"] and any(map(any, [control["data"], *control["samples"].values()])):
         drawings["spectra-control"] = partial(spectra, "control")
     if met := stage.load("calibrate")["met"]:
         drawings["pulls-met"] = partial(figures.pulls, met["pulls"])
     return drawings
 
 
-def _first_fit(stage: Run[Settings], pole: str) -> tuple[Section, dict[str, Any]]:
+def _first_fit(stage: Run[Settings], pole: str, limit: Any) -> tuple[Section, dict[str, Any]]:
     path = stage.inputs["limit"] / PUBLIC / workspace_name(FEATURED, pole)
-    data = "Data" if stage.settings.unblind else "Expected data"
+    data = "Expected data" if limit["observed"] is None else "Data"
     likelihood = Likelihood(json.loads(path.read_bytes()))
     section, numbers = report_fit(stage.pool, likelihood, stage.public / "figures", data)
     return dataclasses.replace(section, title=f"Fit at {tev(pole)}"), numbers
 
 
-def _histograms(limit: Any) -> Iterator[tuple[str, tuple[Any, Any]]]:
-    for estimator, found in limit["estimators"].items():
-        samples, data = found["region"]["samples"], found["region"]["data"]
-        for name, events in (samples | ({"data": data} if data else {})).items():
-            yield f"{estimator}/{root_key(name)}", (events, limit["edges"])
+def _histograms(limit: Any) -> Iterator[tuple[str, tuple[Bins, Any]]]:
+    for estimator, fit in limit["estimators"].items():
+        region = fit["region"]
+        for name, events in region["samples"].items():
+            bins = Bins(events, region["variances"][name])
+            yield f"{estimator}/{root_key(name)}", (bins, limit["edges"])
+        if region["data"]:
+            yield (
+                f"{estimator}/data",
+                (Bins(region["data"], region["data_variance"]), limit["edges"]),
+            )

@@ -1,9 +1,9 @@
 """The words of the report, from the content of results.json."""
 
-import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from ...stats.goodness import LEAST_P_VALUE
 from ...stats.roc import MIN_EFFECTIVE_EVENTS
 from ...workflow.limit_results import METHODS
 from ...workflow.page import Picture, Section
@@ -14,12 +14,10 @@ from .estimators import FEATURED, MEDIAN
 from .labels import ESTIMATORS, FITS, PROCESSES, tev
 from .region import describe
 from .settings import Settings
-from .spectra import FB_PER_PB, PEAK
+from .spectra import PEAK
 from .tables import Results
 
 Pictures = Mapping[str, Path]
-_DISAGREEMENT = 4
-"""In standard deviations, beyond which a direct count contradicts the tag rates."""
 
 
 def summary(settings: Settings, results: Results) -> list[str]:
@@ -38,12 +36,6 @@ def summary(settings: Settings, results: Results) -> list[str]:
     ]
     if settings.tuning:
         lines.insert(0, "These figures come from the validation events: use them only for tuning.")
-    for name, each in results["yields"].items():
-        allowed = (
-            _DISAGREEMENT * math.sqrt(each["tag_variance"] + 1) + 0.05 * each["predicted_tags"]
-        )
-        if abs(each["counted_tags"] - each["predicted_tags"]) > allowed:
-            lines.append(f"The tag rates disagree with the direct count of {name}: see Selection.")
     return lines
 
 
@@ -52,10 +44,10 @@ def _about_limits(settings: Settings, results: Results) -> Iterator[str]:
     if reason := results["unavailable"].get(FEATURED):
         yield f"No limit: {reason}"
         return
-    if settings.unblind:
-        observed = ", ".join(
-            f"{FB_PER_PB * own[pole]['observed']:.3g} at {tev(pole)}" for pole in own
-        )
+    if reason := results["no_observed_limit"]:
+        yield f"No observed limit. {reason}"
+    elif settings.unblind:
+        observed = ", ".join(f"{tables.observed_text(own[pole])} at {tev(pole)}" for pole in own)
         yield (
             f"Observed limits on σ × B at 95% CL, in fb: {observed}. Mass reach: "
             f"{tables.reach_text(reach['observed'])}. Simulation gives all backgrounds."
@@ -71,6 +63,7 @@ def _about_limits(settings: Settings, results: Results) -> Iterator[str]:
         f"fb⁻¹ with the symmetric regressor, in fb: {expected}. Mass reach: "
         f"{tables.reach_text(reach['expected'])}."
     )
+    yield from _gaps(results)
     best = [ESTIMATORS.get(each["classical"], "none") for each in results["gain"].values()]
     gains = map("{} ({})".format, tables.gain_texts(results, FEATURED), best)
     yield (
@@ -84,10 +77,26 @@ def _about_limits(settings: Settings, results: Results) -> Iterator[str]:
             f"The background samples are too small for fine bins in: {', '.join(coarse)}. Those "
             "limits are weakened, and ratios with them reflect the bins as well."
         )
-    yield (
-        f"Jets that fake taus, at a rate of {max(results['tags']['rates'][0]):.1%} or less, make "
-        f"{results['fake_share']:.0%} of the background in the fit. The limits depend on that rate."
+    rate = (
+        ""
+        if results["own_tags"]["fake_taus"]
+        else (f", at a rate of {max(results['tags']['rates'][0]):.1%} or less,")
     )
+    yield (
+        f"Jets that fake taus{rate} make {results['fake_share']:.0%} of the background in the fit. "
+        "The limits depend on their rate."
+    )
+
+
+def _gaps(results: Results) -> Iterator[str]:
+    """Name the poles and bands that the figure of the limits lacks."""
+    by_pole = results["estimators"][FEATURED]
+    if lost := [tev(pole) for pole, figures in by_pole.items() if figures["limit"] is None]:
+        yield f"No limit at {', '.join(lost)}: too few simulated signal events lie in the fit."
+    if unbounded := [
+        tev(pole) for pole, figures in by_pole.items() if None in (figures["limit_bands"] or ())
+    ]:
+        yield f"At {', '.join(unbounded)} an expected band has no upper end, and is not drawn."
 
 
 def limit(settings: Settings, results: Results, pictures: Pictures) -> Section:
@@ -107,8 +116,9 @@ def limit(settings: Settings, results: Results, pictures: Pictures) -> Section:
         "never do are left out. The uncertainties "
         f"are {fit.luminosity_uncertainty:.1%} on the luminosity, {settings.taus.energy_scale:.0%} "
         f"on the tau energy scale, {fit.fake_uncertainty:.0%} on the fake taus, and the "
-        "simulation's statistics. The mass reach is where the limit crosses the signal samples' "
-        "cross-section, interpolated in its logarithm.",
+        "simulation's statistics, which include the weight of one more event for a dataset that "
+        "can reach a bin but has few events in it. The mass reach is where the limit crosses the "
+        "signal samples' cross-section, interpolated in its logarithm.",
         f"σ × B refers to all generated masses, which start at {lowest:g} GeV, and "
         f"to all tau decays. The share above {PEAK:g} of the pole is {shares}.",
         *(
@@ -116,6 +126,7 @@ def limit(settings: Settings, results: Results, pictures: Pictures) -> Section:
             if results["coarse"]
             else []
         ),
+        *_about_goodness(results),
         *(f"{FITS[name]}: {reason}" for name, reason in results["unavailable"].items()),
     ]
     figures = [
@@ -140,6 +151,15 @@ def limit(settings: Settings, results: Results, pictures: Pictures) -> Section:
             variation_table(columns, f"Systematic variations in the fit of {FITS[FEATURED]}")
         )
     return Section("Limits", paragraphs, found, figures)
+
+
+def _about_goodness(results: Results) -> Iterator[str]:
+    if p_values := results["goodness_of_fit"]:
+        listed = "; ".join(f"{FITS.get(name, name)}: {p:.2g}" for name, p in p_values.items())
+        yield (
+            f"The p-values of the goodness of fit, with a free signal, are {listed}. An observed "
+            f"limit needs {LEAST_P_VALUE:g} or more in all."
+        )
 
 
 def estimators(settings: Settings, results: Results, pictures: Pictures) -> Section:
@@ -198,11 +218,22 @@ def selection(settings: Settings, results: Results) -> Section:
         f"{cuts.min_pt:g} GeV and |η| < {cuts.max_eta:g}, MET > {cuts.min_met:g} GeV, and no "
         f"isolated electron or muon above {cuts.lepton_veto_pt:g} GeV.",
         f"The only backgrounds are {backgrounds}.",
-        "Simulated events count by their own tags, since a trigger or a preselection would bias "
-        "the tag rates."
-        if results["counts_tags"]
-        else "Simulated events are not cut on their tags: each choice of jets is weighted by the "
-        "measured chance that it is the tagged one.",
+        *_about_weighting(results),
     ]
     found = [tables.yields(results), tables.tag_rates(results), dataset_table(results)]
     return Section("Selection", paragraphs, found)
+
+
+def _about_weighting(results: Results) -> Iterator[str]:
+    yield (
+        "Where the tag rates apply, simulated events are not cut on their tags: each choice of "
+        "jets is weighted by the measured chance that it is the tagged one."
+    )
+    for kind, names in results["own_tags"].items():
+        if names:
+            yield f"The {kind.replace('_', ' ')} of {', '.join(names)} count by their own tags."
+    if results["trigger_depends_on_tags"]:
+        yield (
+            "The trigger depends on the tags, so weighted fakes take the trigger efficiency of the "
+            "tagged candidates at their pT and MET."
+        )

@@ -37,6 +37,11 @@ def limit_text(found: Results) -> str:
     return with_error(FB_PER_PB * found["limit"], FB_PER_PB * found["limit_error"])
 
 
+def observed_text(figures: Results) -> str:
+    """Return an observed limit in fb."""
+    return ABSENT if figures["observed"] is None else f"{FB_PER_PB * figures['observed']:.3g}"
+
+
 def gain_texts(results: Results, name: str) -> list[str]:
     """Return by pole a limit over the best classical variable's."""
     return [with_error(*each[name]) if each[name] else ABSENT for each in results["gain"].values()]
@@ -142,8 +147,6 @@ def yields(results: Results) -> Table:
         *("Sample", "Produced", "Selected, true taus", "Selected, with a fake", "Signal region"),
         *("Simulated events that the rates predict", "Counted by their tags"),
     ]
-    if results["counts_tags"]:
-        return Table("Events at the run's luminosity", header[:-2], [row[:-2] for row in rows])
     return Table("Events at the run's luminosity, and the check of the tag rates", header, rows)
 
 
