@@ -4,9 +4,12 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import awkward as ak
+import nano_files
+import numpy as np
 import pytest
 import uproot
 
@@ -79,3 +82,14 @@ def test_kernels_are_cached_where_the_package_cannot_be_written(tmp_path):
     environment = os.environ | {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
     environment.pop("NUMBA_CACHE_DIR", None)
     assert [python(code, cwd=tmp_path, env=environment) for _ in range(2)] == ["0\n", "1\n"]
+
+
+def test_a_wide_rntuple_opens_about_as_fast_as_a_ttree(tmp_path):
+    triggers = {f"HLT_path{number}": np.zeros(5, bool) for number in range(1400)}
+    content, seconds = nano_files.branches([{}] * 5) | triggers, {}
+    for kind in ("TTree", "RNTuple"):
+        path = nano_files.write(tmp_path / f"{kind}.root", content, kind=kind)
+        started = time.process_time()
+        assert {"Tau_pt", *triggers} <= set(trees.tree_branches(path, "Events"))
+        seconds[kind] = time.process_time() - started
+    assert seconds["RNTuple"] < 2 * seconds["TTree"]
