@@ -54,7 +54,9 @@ def own_search(rarefind, stock_delphes, tmp_path_factory):
     datasets["collisions"] = {"files": ["collisions.root"], "metadata": {"isMC": "False"}}
     (folder / "sets.json").write_text(json.dumps(datasets))
     unsmeared = "[inputs]\nimpact_parameters = false\n"  # As a stock file is.
-    (folder / "quick.toml").write_text(QUICK + unsmeared + "[limit]\nluminosity = 0.5\n")
+    # At so low a luminosity the mass fit would take toys, for many minutes.
+    limit = '[limit]\nluminosity = 0.5\nmethod = "asymptotic"\n'
+    (folder / "quick.toml").write_text(QUICK + unsmeared + limit)
 
     def run(name, *options):
         files = ["--datasets", folder / "sets.json", "--config", folder / "quick.toml"]
