@@ -14,7 +14,6 @@ from ...workflow.stages import Run
 
 UNIT = 1e-5
 """The branching fraction at which the signal is weighted."""
-_FILE = "candidates.npz"
 
 
 class Source(IntEnum):
@@ -32,8 +31,26 @@ CLASSES = (Source.SIGNAL, Source.PI0_E_NU, Source.OTHER)
 BACKGROUNDS = CLASSES[1:]
 
 
+class Gathered:
+    """Arrays that the stage ``gather`` writes, into a file that has the name of their class."""
+
+    def save(self, folder: Path) -> None:
+        """Write the arrays."""
+        np.savez(folder / self._file_name(), **vars(self))
+
+    @classmethod
+    def load(cls, stage: Run[Any]) -> Self:
+        """Return them for a stage that comes after ``gather``."""
+        with np.load(stage.inputs["gather"] / cls._file_name()) as arrays:
+            return cls(**arrays)
+
+    @classmethod
+    def _file_name(cls) -> str:
+        return f"{cls.__name__.lower()}.npz"
+
+
 @dataclass(frozen=True)
-class Candidates:
+class Candidates(Gathered):
     """An item for each double tag."""
 
     source: Vector
@@ -55,16 +72,6 @@ class Candidates:
 
     def __getitem__(self, rows: Vector) -> Self:
         return type(self)(**{name: values[rows] for name, values in vars(self).items()})
-
-    def save(self, folder: Path) -> None:
-        """Write the table."""
-        np.savez(folder / _FILE, **vars(self))
-
-    @classmethod
-    def load(cls, stage: Run[Any]) -> Self:
-        """Return the table for a stage that comes after ``gather``."""
-        with np.load(stage.inputs["gather"] / _FILE) as arrays:
-            return cls(**arrays)
 
     @classmethod
     def joined(cls, tables: list[Self]) -> Self:

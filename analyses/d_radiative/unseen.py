@@ -2,20 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
 
 import numpy as np
 
 from ...processors.jagged import Vector
 from ...stats.errors import StatsError
 from ...stats.jackknife import ratio, tally
-from ...workflow.stages import Run
-from .candidates import BACKGROUNDS, Candidates, Source
+from .candidates import BACKGROUNDS, Candidates, Gathered, Source
 from .experiment import Experiment
 from .labels import ORIGINS
 
-_FILE = "origins.npz"
 _LEADING = ("kl_e_nu", "ks_e_nu", "other")
 
 
@@ -30,7 +26,7 @@ def require_leading_backgrounds(candidates: Candidates) -> None:
 
 
 @dataclass(frozen=True)
-class Origins:
+class Origins(Gathered):
     """Which dataset each candidate comes from, and what one generated event of each weighs."""
 
     dataset: Vector
@@ -38,16 +34,6 @@ class Origins:
     """By dataset: the events in the data that one test event stands for, or 0 if unknown."""
     is_background: Vector
     """By dataset: whether it is one of the backgrounds with a cross-section."""
-
-    def save(self, folder: Path) -> None:
-        """Write the arrays."""
-        np.savez(folder / _FILE, **vars(self))
-
-    @classmethod
-    def load(cls, stage: Run[Any]) -> Self:
-        """Return them for a stage that comes after ``gather``."""
-        with np.load(stage.inputs["gather"] / _FILE) as arrays:
-            return cls(**arrays)
 
     def unseen(
         self, experiment: Experiment, passed: Vector, names: Sequence[str]
@@ -73,5 +59,5 @@ class Origins:
             )
         return {
             names[index]: float(min(events[index], one_event[index]))
-            for index in np.flatnonzero(is_unseen)
+            for index in np.flatnonzero(is_unseen).tolist()
         }
