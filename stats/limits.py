@@ -19,7 +19,7 @@ from .profile import Profile
 from .results import BANDS, Discovery, Scan, UpperLimit, missing_bands
 from .toys import Toys, default_count
 
-Model = Profile | Likelihood | Mapping[str, Any]
+Model = Likelihood | Mapping[str, Any]
 Choice = Literal["asymptotic", "toys", "auto"]
 
 MIN_ASYMPTOTIC_EVENTS = 25
@@ -27,7 +27,11 @@ MIN_ASYMPTOTIC_EVENTS = 25
 
 
 def upper_limit(
-    model: Model, *, level: float = 0.95, method: Choice = "auto", toys: Toys | None = None
+    model: Model | Profile,
+    *,
+    level: float = 0.95,
+    method: Choice = "auto",
+    toys: Toys | None = None,
 ) -> UpperLimit:
     """Return the values of the POI at which CLs falls to ``1 - level``.
 
@@ -46,7 +50,7 @@ def upper_limit(
 
 
 def cls_scan(
-    model: Model, values: ArrayLike, *, method: Choice = "auto", toys: Toys | None = None
+    model: Model | Profile, values: ArrayLike, *, method: Choice = "auto", toys: Toys | None = None
 ) -> Scan:
     """Return the observed and expected CLs at these positive values of the POI."""
     points = np.atleast_1d(np.asarray(values, float))
@@ -58,7 +62,9 @@ def cls_scan(
     return asymptotic.scan(profile, points)
 
 
-def discovery(model: Model, *, method: Choice = "auto", toys: Toys | None = None) -> Discovery:
+def discovery(
+    model: Model | Profile, *, method: Choice = "auto", toys: Toys | None = None
+) -> Discovery:
     """Return the p-value of the background-only hypothesis."""
     profile = _as_profile(model)
     if needs_toys(profile, method):
@@ -66,7 +72,7 @@ def discovery(model: Model, *, method: Choice = "auto", toys: Toys | None = None
     return asymptotic.discovery(profile)
 
 
-def with_scan(limit: UpperLimit, model: Model) -> UpperLimit:
+def with_scan(limit: UpperLimit, model: Model | Profile) -> UpperLimit:
     """Return the limit with a CLs curve to draw; one from toys has it already."""
     if limit.scan:
         return limit
@@ -102,7 +108,7 @@ def check_level(level: float) -> None:
         )
 
 
-def _as_profile(model: Model) -> Profile:
+def _as_profile(model: Model | Profile) -> Profile:
     return model if isinstance(model, Profile) else Profile(as_likelihood(model))
 
 

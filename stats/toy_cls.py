@@ -209,7 +209,7 @@ def _limit(points: Sequence[_Point], level: float, status: Vector, seed: int) ->
     values, errors = status.copy(), np.full(len(status), np.nan)
     values[sought] = limits(np.arange(count))
     errors[sought] = np.std(
-        [limits(rng.integers(0, count, count)) for _ in range(_RESAMPLES)], axis=0, ddof=1
+        [limits(rng.choice(np.arange(count), count)) for _ in range(_RESAMPLES)], axis=0, ddof=1
     )
     return UpperLimit(
         observed=float(values[-1]),

@@ -118,11 +118,11 @@ def _load(path: Path, source: Source) -> tuple[Likelihood, str | None]:
     """Return the patched workspace's likelihood, and why it is blind if it is."""
     with _blaming(path):
         original = workspace = read_json(path)
+        patches = {patch: read_json(patch) for patch in source.patches}
     if not isinstance(workspace, dict):
         raise InputError(
             f"{path}: this is not a HistFactory workspace. A patch goes after --patch."
         )
-    patches = {patch: read_json(patch) for patch in source.patches}
     if source.patch_name and not any(isinstance(each, dict) for each in patches.values()):
         raise InputError("--patch-name picks from a patch set, but no --patch is one.")
     for patch, content in patches.items():
