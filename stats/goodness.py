@@ -1,13 +1,14 @@
 """Whether a workspace's model describes its data, without which an observed limit means nothing."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc
 
 from .errors import StatsError
-from .likelihood import as_likelihood
-from .limits import Model
+from .likelihood import Likelihood, as_likelihood
 from .minimise import fit
 from .poisson import poisson_terms
 from .profile import Profile
@@ -18,6 +19,7 @@ _BEYOND_DOUBT = 1e-15
 """No error of the chi-squared approximation lifts such a p-value to the threshold."""
 _BLOCK, _MOST_TOYS, _ENOUGH_IN_TAIL = 250, 10_000, 25
 _TIE = 1e-6
+_Model = Likelihood | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Goodness:
         return self.reason is None
 
 
-def goodness_of_fit(model: Model, *other_signals: Model, seed: int = 0) -> Goodness:
+def goodness_of_fit(model: _Model, *other_signals: _Model, seed: int = 0) -> Goodness:
     """Test the fit of background plus a free signal against the saturated model.
 
     The signal is free so that a discovery is no failure. For the same reason ``other_signals``

@@ -53,7 +53,9 @@ class TagCounts:
         return np.where(alone, ratio(tags, self.jets), inclusive), np.where(alone, tags, all_tags)
 
 
-def contradicts(tagged: Vector, trials: Vector, predicted: Vector, slack: ArrayLike = 0) -> Vector:
+def contradicts(
+    tagged: Vector, trials: Vector, predicted: Vector, *, slack: ArrayLike = 0
+) -> Vector:
     """Return where the tags are too many or too few for a prediction with this relative slack."""
     rate, factor = ratio(predicted, trials), np.add(1, slack)
     too_many = binom.sf(tagged - 1, trials, np.minimum(rate * factor, 1))
@@ -135,7 +137,9 @@ def _cut_on_tags(
 def _by_dataset(rates: Vector, counts: TagCounts, tau_free: Vector) -> Vector:
     """Give a dataset its own fake rate where that differs, as those of quarks and gluons do."""
     tagged, jets, predicted = np.sum([counts.tagged, counts.jets, counts.jets * rates], axis=-1)
-    differs = contradicts(tagged, jets, predicted, _TOLERANCE) & (tagged >= MIN_EFFECTIVE_EVENTS)
+    differs = contradicts(tagged, jets, predicted, slack=_TOLERANCE) & (
+        tagged >= MIN_EFFECTIVE_EVENTS
+    )
     differs &= np.outer(tau_free, [True, False])
     return np.asarray(
         np.minimum(rates * np.where(differs, ratio(tagged, predicted), 1)[..., None], 1)

@@ -64,6 +64,7 @@ class Unseen:
         headroom = 1 + 2 / np.sqrt(
             np.maximum(events[:, 0], 1)
         )  # Few events miss a slice's upper end.
+        selected, variance = sums["selected", name][:, kept, -len(edges) :]
         return cls(
             [dataset.name for dataset in datasets],
             np.array([dataset.process for dataset in datasets]),
@@ -71,7 +72,8 @@ class Unseen:
             events,
             weights,
             np.where(counted | (stored == 0), 1, left),
-            *sums["selected", name][:, kept, -len(edges) :],
+            selected,
+            variance,
             edges,
         )
 
