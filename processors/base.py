@@ -9,7 +9,9 @@ from coffea.processor import ProcessorABC
 
 from .layout import STOCK, Layout
 from .lazy import partitionwise
+from .nonfinite import finite_rows
 from .readers import read_events
+from .records import WITH_NAN
 
 if TYPE_CHECKING:
     from .files import EventFile
@@ -42,13 +44,18 @@ class RecordProcessor(ProcessorABC):  # type: ignore[misc]
 
     def check(self, file: "EventFile", process: str | None = None) -> None:
         """Raise, before any work, for a file that does not suit the processor or its process."""
+        for member in vars(self).values():
+            if isinstance(member, RecordProcessor):
+                member.check(file, process)
 
     def process(self, events: ak.Array) -> dict[str, list[ak.Array]]:
         """Return ``{dataset: [rows]}``, which coffea accumulates by joining the lists."""
-        rows = _rows(read_events(events, self.parts, self.layout), self)
+        rows = _rows(read_events(events, (*self.parts, WITH_NAN), self.layout), self)
         return {events.metadata.get("dataset", ""): [rows]}
 
 
 @partitionwise
 def _rows(records: ak.Array, processor: RecordProcessor) -> ak.Array:
-    return ak.to_packed(processor.rows(records))
+    if WITH_NAN in processor.parts:  # It knows which events are rejected.
+        return ak.to_packed(processor.rows(records))
+    return ak.to_packed(finite_rows(processor.rows, records, processor.parts))

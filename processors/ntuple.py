@@ -171,7 +171,7 @@ def _converted(name: str, column: ak.Array, ntuple: Ntuple) -> ak.Array:
     values = values * _IN_OUR_UNITS[ntuple.energy_unit] ** _POWERS_OF_ENERGY.get(field, 0)
     if field.startswith(("d0", "dz")):
         values *= _IN_OUR_UNITS[ntuple.length_unit]
-    if field == "pt" and np.any(values < 0):
+    if field == "pt" and np.any(np.isfinite(values) & (values < 0)):
         raise InputError(f"{name} is negative. Lists must hold real objects, without padding.")
     if field == "phi":
         values = np.where(np.abs(values) > np.pi, (values + np.pi) % (2 * np.pi) - np.pi, values)

@@ -176,8 +176,7 @@ def _read(
     columns |= {name: branches[name] for name in _photon_places(reader, plain, branches)}
     for name in filter(None, map(branch_of, parts)):
         columns |= _raw_column(reader, name, branches, columns)
-    # An ntuple's column with a NaN is left in its own units.
-    check_finite(columns, lenient=WITH_NAN in parts and reader is not ntuple)
+    check_finite(columns, lenient=WITH_NAN in parts)
     check_units(columns)
     return columns
 

@@ -70,6 +70,10 @@ class SkimHeader(BaseModel):
             return Detector(name, card, PARTICLE_FLOW)
         return Detector(name, jets=self.origin.get("jets", ""))
 
+    def recipe(self, part: str) -> dict[str, Any]:
+        """Return the ``sample`` or ``collider`` that `rarefind simulate` made it with, if any."""
+        return dict(self.origin.get("batch", {}).get(part, {}))
+
     def check_choices(self, layout: Layout) -> None:
         """Raise if the layout would have picked other objects from the source."""
         wanted = layout.model_dump(mode="json")

@@ -41,9 +41,9 @@ def test_features_name_each_jets_place_in_its_file(rarefind, stock_delphes, tmp_
 
 
 def test_features_of_a_file_without_photons_or_missing_energy(rarefind, reference_data, tmp_path):
-    rarefind(
-        "features", reference_data / "delphes-ttbar-2020.root", "--out", tmp_path / "jets.parquet"
-    )
+    (tmp_path / "wide.toml").write_text("[jets]\nradius = 0.5\n")
+    options = ("--config", tmp_path / "wide.toml", "--out", tmp_path / "jets.parquet")
+    rarefind("features", reference_data / "delphes-ttbar-2020.root", *options)
     table = pq.read_table(tmp_path / "jets.parquet")
     assert (table.column_names, table.num_rows) == (COLUMNS, 47)
 

@@ -331,12 +331,12 @@ def not_root(folder):
             "'qcd_pt100' has passed a generator's filter",
         ),
         (lambda _: {}, "[limit]\nluminosty = 1", "'limit.luminosty'. Did you mean 'luminosity'"),
-        (lambda _: {}, "unblind = true", "needs a dataset of collision data"),
+        (lambda _: {}, "--unblind", "needs a dataset of collision data"),
         (
             lambda _: {
                 "z_ee": {"files": [str(EMBEDDED / "z_ee.root")], "metadata": {"isMC": False}}
             },
-            "unblind = true",
+            "--unblind",
             "set limit.luminosity",
         ),
         (lambda _: {}, "[jet]\nmin_pt = 1", "'jet'. Did you mean 'jets'"),
@@ -347,7 +347,8 @@ def not_root(folder):
 def test_mistakes_are_named_before_any_processing(refusal, tmp_path, change, config, message):
     (tmp_path / "sets.json").write_text(json.dumps(embedded_datasets() | change(tmp_path)))
     (tmp_path / "config.toml").write_text(config)
-    files = ["--datasets", tmp_path / "sets.json", "--config", tmp_path / "config.toml"]
+    option = [config] if config.startswith("--") else ["--config", tmp_path / "config.toml"]
+    files = ["--datasets", tmp_path / "sets.json", *option]
     assert re.search(
         message, refusal("ds-gamma", *files, "--executor", "iterative", "--out", tmp_path / "out")
     )

@@ -164,7 +164,7 @@ def files_up_to(size):
 def test_a_full_disk_stops_a_run_which_then_resumes(toy, refusal, monkeypatch):
     expected = outcome(toy.run("sound", trap=""))
     monkeypatch.setattr("rarefind.workflow.cli.app", lambda **_: toy.run("run", trap=""))
-    with files_up_to(8000):
+    with files_up_to(10_000):
         assert "Free some space" in refusal()
     assert list(toy.folder.glob("driver-only/run/stages/*.partial/*/chunks/*.arrow"))
     assert outcome(toy.run("run", trap="")) == expected
@@ -237,13 +237,13 @@ def test_an_edited_result_is_neither_replaced_nor_removed(toy):
     edited.write_text("mine")
     with pytest.raises(InputError, match=rf"{edited.name} has changed since it was written"):
         toy.run("run", members=2)
-    toy.run("run", until="select")
-    assert contents(out, "models/net*", "results.json") == {edited.relative_to(out): b"mine"}
+    toy.run("run", members=1)
+    assert edited.read_text() == "mine"
 
 
 def test_a_run_keeps_the_listing_of_samples_in_its_folder(tmp_path):
     run_folder.publish(tmp_path, {"datasets.json": "{}"}, keep_others=True)
-    run_folder.publish(tmp_path, {"results.json": "{}"})
+    run_folder.publish(tmp_path, {"results.json": "{}"}, "toy")
     assert (tmp_path / "datasets.json").exists()
 
 

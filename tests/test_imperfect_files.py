@@ -5,6 +5,7 @@ import json
 import awkward as ak
 import nano_files as nano
 import numpy as np
+import pandas as pd
 import pytest
 from test_event_weights import XSEC, data, selected, shards, simulation
 from test_variation_mistakes import TRUE_TAU, category, write_correction, write_taus
@@ -162,6 +163,25 @@ def test_a_nan_that_nothing_uses_changes_nothing(select, tmp_path):
         for path in paths
     )
     assert flawed.tolist() == plain.tolist() != [[]]
+
+
+def test_an_ntuple_with_a_rejected_nan_keeps_its_unit(select, tmp_path):
+    events = [{"MET_pt": np.nan}, {"MET_pt": -np.inf}, {"MET_pt": 50_000}]
+    path = write(tmp_path / "a.root", events, is_data=True, Flag_good=np.arange(3) > 1)
+    config = FLAG + (
+        '[files.ntuple]\ntree = "Events"\nevent_numbers = ["event"]\nenergy_unit = "MeV"\n'
+        'columns = {weight = 1, met_pt = "MET_pt", met_phi = "MET_phi"}'
+    )
+    assert shards(select({"run": data(path)}, config), COLLISIONS)[0].column("met").tolist() == [50]
+
+
+def test_features_refuses_a_nan_only_in_a_jet_that_it_writes(rarefind, refusal, tmp_path):
+    hard, out = ({}, [{}]), tmp_path / "a.parquet"
+    soft = ({"pt": 6.0, "eta": 1.0}, [{"pt": 6.0, "eta": np.nan}])
+    rarefind("features", write(tmp_path / "a.root", [nano.jet_event(hard, soft)]), "--out", out)
+    assert pd.read_parquet(out).pt.tolist() == [50]
+    path = write(tmp_path / "b.root", [nano.jet_event(({}, [{"eta": np.nan}]))])
+    assert "constituents_eta holds a NaN" in refusal("features", path, "--out", out)
 
 
 def test_a_rejected_event_needs_no_weights(tmp_path):

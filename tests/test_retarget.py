@@ -86,7 +86,7 @@ def test_the_example_sets_a_limit_on_its_own_decay(example_run):
     background = limit["chosen"]["background"][0]
     assert state == "Z"
     assert 0.02 < efficiency < 0.3
-    assert limit["counting"] == pytest.approx(
+    assert limit["counting_known_background"] == pytest.approx(
         1.96 * np.hypot(background**0.5, 0.005 * background) / (62_800 * 10_000 * efficiency),
         rel=0.04,
     )

@@ -3,6 +3,7 @@
 import importlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import awkward as ak
@@ -14,6 +15,7 @@ from ..processors.detector import Detector
 from ..processors.errors import InputError
 from ..processors.files import EventFile
 from ..processors.jagged import Vector, as_lists, counts, offsets
+from .blind_scores import HIDDEN, Blinding
 from .config_sections import read_layout
 from .detectors import check_detector
 from .executors import Execution
@@ -33,6 +35,9 @@ class Scorer(RecordProcessor):
     """Takes the selection's rows, of which there may be none, and gives an item an object."""
     detectors: Sequence[Detector] | None = None
     """Those that the models are for; ``None`` takes any."""
+    signal_region: Callable[[Mapping[str, Vector]], Vector] | None = None
+    """Takes the columns, and marks the objects that a blind run must not show of its data."""
+    blinding: Blinding | None = None
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -44,13 +49,21 @@ class Scorer(RecordProcessor):
         if self.detectors is not None:
             check_detector(self.detectors, file)
         self.selection.check(file, process)
+        if self.blinding and not self.signal_region and not self.blinding.is_simulated(file):
+            raise InputError(
+                f"The run is blind, {file.path} may be collision data, and the search's Scorer "
+                "has no signal_region to leave out. --unblind scores it all the same."
+            )
 
     def rows(self, records: ak.Array) -> ak.Array:
         """Return each event's list of scored objects, which carry its weight."""
         rows = self.selection.rows(records)
         objects = rows[self.objects]
         weight = np.repeat(ak.to_numpy(rows["weight"]), counts(objects))
-        return as_lists(ak.zip({**self.columns(rows), "weight": weight}), offsets(objects))
+        columns = {**self.columns(rows), "weight": weight}
+        if self.signal_region:
+            columns[HIDDEN] = self.signal_region(columns)
+        return as_lists(ak.zip(columns), offsets(objects))
 
 
 def apply_run(
@@ -62,6 +75,7 @@ def apply_run(
     *,
     config: Path | None = None,
     mix_detectors: bool = False,
+    unblind: bool = False,
 ) -> int:
     """Write a row for each object of the files that the run selects; return how many there are."""
     run = open_run(folder, {"device": device} if device else None)
@@ -74,8 +88,15 @@ def apply_run(
     layout = read_layout(config, run.settings.files.model_copy(update={"mix_detectors": False}))
     if not (mix_detectors or layout.mix_detectors):
         scorer = replace(scorer, detectors=run.detectors())
-    return write_table(paths, out, scorer.with_layout(layout), _columns, execution)
+    blinding = None if unblind else Blinding.of(run)
+    scorer = replace(scorer, blinding=blinding).with_layout(layout)
+    write = partial(write_table, paths, out, scorer, _columns, execution, command="apply")
+    if blinding is None or scorer.signal_region is None:
+        return write()
+    rows = write(shown=blinding.shown)
+    blinding.report()
+    return rows
 
 
 def _columns(objects: ak.Array) -> dict[str, Vector]:
-    return {name: ak.to_numpy(objects[name]) for name in objects.fields}
+    return {name: ak.to_numpy(objects[name]) for name in objects.fields if name != HIDDEN}

@@ -79,13 +79,14 @@ def _search_command(name: str) -> Callable[..., None]:
             "seed": seed,
             "device": device,
             "studies": study,
-            "unblind": unblind or None,
             "skip_bad_files": skip_bad_files or None,
             "trial": max_chunks and {"chunks": max_chunks, "chunk_size": chunk_size},
         }
         overrides = {key: value for key, value in given.items() if value is not None}
         execution = Execution(executor, workers, scheduler, chunk_size)
-        run_search(Request(name, out, datasets, config, preset, until, overrides, execution))
+        run_search(
+            Request(name, out, datasets, config, preset, until, overrides, execution, unblind)
+        )
 
     return search
 
@@ -187,6 +188,9 @@ def apply(
     mix_detectors: Annotated[
         bool, Option("--mix-detectors", help="Score files of another format or detector.")
     ] = False,
+    unblind: Annotated[
+        bool, Option("--unblind", help="Also write a blind run's signal region.")
+    ] = False,
     device: Annotated[
         Literal["auto", "cpu", "cuda"] | None, Option(help="Where networks run.")
     ] = None,
@@ -200,7 +204,16 @@ def apply(
     from .executors import Execution
 
     execution = Execution(executor, workers, scheduler, chunk_size)
-    rows = apply_run(run, files, out, execution, device, config=config, mix_detectors=mix_detectors)
+    rows = apply_run(
+        run,
+        files,
+        out,
+        execution,
+        device,
+        config=config,
+        mix_detectors=mix_detectors,
+        unblind=unblind,
+    )
     print(f"Wrote {rows:,} rows to {out}", file=sys.stderr)
 
 

@@ -23,7 +23,7 @@ def export_run(folder: Path, out: Path) -> None:
         _refuse_strays(out, set(networks))
         for name, model in networks.items():
             Path(waiting, name).write_bytes(_checked(name, model))
-        publish(out, files_below(Path(waiting)), keep_others=True)
+        publish(out, files_below(Path(waiting)), "export")
     for name in trees:
         console.print(f"{name} stays in XGBoost's own format: {folder / MODELS / name}.ubj")
     console.print(f"Wrote {len(networks)} ONNX files to {out}")
@@ -35,7 +35,7 @@ def _refuse_strays(out: Path, names: set[str]) -> None:
         raise InputError(
             f"{out / min(strays)} is not a network of this run. Move it, or choose another --out."
         )
-    refuse_foreign(out, names)
+    refuse_foreign(out, names, "export")
 
 
 def _checked(name: str, model: Model) -> bytes:

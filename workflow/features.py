@@ -32,7 +32,9 @@ def write_features(
     paths: Sequence[str], out: Path, processor: JetFeatures, execution: Execution, *, images: bool
 ) -> int:
     """Write the jets of the files in their order, and return how many there are."""
-    return write_table(paths, out, processor, partial(_columns, images=images), execution)
+    return write_table(
+        paths, out, processor, partial(_columns, images=images), execution, command="features"
+    )
 
 
 def _columns(jets: ak.Array, *, images: bool) -> dict[str, Vector]:

@@ -50,6 +50,12 @@ class FinishedRun(Generic[Settings]):
         except TypeError:
             raise InputError(f"{self.folder / MODELS / DETECTORS} is damaged. {_REMEDY}") from None
 
+    def files(self, *, is_data: bool) -> list[str]:
+        """Return the paths of the run's collision data, or of its simulation."""
+        datasets = read_json(self.folder / PROVENANCE).get("datasets", ())
+        chosen = (dataset for dataset in datasets if dataset["is_data"] == is_data)
+        return [path for dataset in chosen for path, _ in dataset["files"]]
+
     def read(self, name: str) -> Any:
         """Return a JSON file that a stage has published beside the models."""
         if not (path := self.folder / MODELS / name).exists():

@@ -3,11 +3,15 @@
 import math
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from itertools import combinations
 
 from pydantic import BaseModel
 
+from ..processors import skim
 from ..processors.errors import InputError, suggest
+from ..processors.files import read_skim_header
+from ..simulation.recipes import Collider
 from .datasets import Dataset
 from .search import Search, Stage
 from .settings import SearchSettings
@@ -52,6 +56,23 @@ def _likeness(first: Dataset, second: Dataset) -> str:
         return "xsec" if one == other else "nearly the same xsec"
     names = {_EXTENSION.sub("", each.name) for each in (first, second)}
     return "the names of a sample and its extension" if len(names) == 1 else ""
+
+
+def check_energy(search: Search, settings: SearchSettings, datasets: Sequence[Dataset]) -> None:
+    """Raise for a sample that `rarefind simulate` made at another energy than the search's."""
+    if not isinstance(search.collider, Collider):
+        return
+    wanted = settings.simulation.energy or search.collider.energy
+    for dataset in datasets:
+        (path, tree), energy = dataset.files[0], wanted
+        if tree in {None, skim.TREE}:
+            with suppress(InputError):  # It is no skim, or a bad file, which is for select.
+                energy = read_skim_header(path).recipe("collider").get("energy", wanted)
+        if energy != wanted:
+            raise InputError(
+                f"Dataset {dataset.name!r} was simulated at {energy:g} GeV, but the search is at "
+                f"{wanted:g} GeV. Give all samples and the search one simulation.energy."
+            )
 
 
 def check_studies(search: Search, stages: Sequence[Stage], datasets: Sequence[Dataset]) -> None:

@@ -17,17 +17,20 @@ from . import executors
 from .datasets import Dataset, load_datasets
 from .executors import Execution, Pool
 from .progress import console
-from .roles import check_studies
+from .recorded_jets import with_recorded_jets
+from .roles import check_energy, check_studies
 from .run_folder import (
     PROVENANCE,
     REPORT,
     RESULTS,
     SETTINGS,
     SUMMARY,
+    earlier_results,
     exclusive,
     files_below,
     publish,
     refuse_foreign,
+    refuse_inputs,
 )
 from .search import DEMO_PRESET, STANDARD_PRESET, load_search
 from .settings import SearchSettings, configured, override, to_toml
@@ -48,6 +51,8 @@ class Request:
     until: str | None = None
     overrides: Mapping[str, Any] = field(default_factory=dict)
     execution: Execution = field(default_factory=Execution)
+    unblind: bool = False
+    """Show collision data in the signal region, which no config file can ask for."""
 
 
 def run_search(request: Request, shared: Callable[[], Pool] | None = None) -> None:
@@ -57,15 +62,19 @@ def run_search(request: Request, shared: Callable[[], Pool] | None = None) -> No
     """
     search = load_search(request.search)
     preset = request.preset or (STANDARD_PRESET if request.datasets else DEMO_PRESET)
-    settings = configured(search.preset(preset).settings, request.config)
-    settings = override(settings, request.overrides, "The command line")
+    stated = configured(search.preset(preset).settings, request.config)
+    settings = _with_options(stated, request)
     stages = search.chosen_stages(request.until, settings.studies)
-    refuse_foreign(request.out, [REPORT, RESULTS, SETTINGS, PROVENANCE])
+    refuse_foreign(request.out, [REPORT, RESULTS, SETTINGS, PROVENANCE], request.search)
     check_variations(search, settings, ())  # Before any simulation.
     datasets = pair_variations(load_datasets(_datasets_file(request, preset, settings)))
+    if request.datasets:
+        settings = with_recorded_jets(settings, datasets)
+    settings_file = _settings_file(request, stated, settings)
     search.check(settings, [each for each in datasets if each.is_nominal])
     check_variations(search, settings, datasets)
     check_studies(search, stages, datasets)
+    check_energy(search, settings, datasets)
     seen = {path: fingerprint(path) for each in datasets for path, _ in each.files}
     fingerprints = {each.name: [seen[path] for path, _ in each.files] for each in datasets}
     for stage in stages:  # Read now, so that an edit during the run is not taken for what ran.
@@ -75,16 +84,43 @@ def run_search(request: Request, shared: Callable[[], Pool] | None = None) -> No
     with exclusive(request.out), workers as pool:
         store = StageStore(request.out / "stages", settings, datasets, fingerprints)
         files: dict[str, Path | str] = {
-            SETTINGS: to_toml(settings),
+            SETTINGS: settings_file,
             PROVENANCE: _provenance(request, preset, datasets),
         }
         for stage in stages:
             store.ensure(stage, lambda: dataclasses.replace(pool(), fingerprints=seen))
             files |= files_below(store.finished[stage.name] / PUBLIC)
-        publish(request.out, files)
+        is_whole = stages == search.chosen_stages(None, settings.studies)
+        if not is_whole and earlier_results(request.out, request.search) - files.keys():
+            console.print(
+                f"{request.out} keeps the results of an earlier run, which went further. These "
+                "stages are cached, and a run without --until will replace those results."
+            )
+            return
+        publish(request.out, files, request.search)
     if SUMMARY in files:
         print((request.out / SUMMARY).read_text(encoding="utf-8"))  # noqa: T201
     console.print(f"Wrote {request.out / REPORT if REPORT in files else request.out}")
+
+
+def _with_options(stated: SearchSettings, request: Request) -> SearchSettings:
+    """Unblind, or read only a part, if this very run asks: a config may be an old run's copy."""
+    options = {"unblind": request.unblind, "trial": None, **request.overrides}
+    for key, option in {"unblind": "--unblind", "trial": "--max-chunks"}.items():
+        if getattr(stated, key) and not options[key]:
+            console.print(f"{request.config}: {key} is ignored, since only {option} sets it.")
+    return override(stated, options, "The command line")
+
+
+def _settings_file(request: Request, stated: SearchSettings, used: SearchSettings) -> Path | str:
+    """Return the run's settings.toml. If that is also its config, it must stay as it is."""
+    earlier = request.out / SETTINGS
+    if request.config is None or not earlier.exists():
+        return to_toml(used)
+    if request.config.samefile(earlier) and stated.model_dump() == used.model_dump():
+        return earlier
+    refuse_inputs(request.out, [request.config], request.search)
+    return to_toml(used)
 
 
 def _datasets_file(request: Request, preset: str, settings: SearchSettings) -> Path:
@@ -120,6 +156,7 @@ def _provenance(request: Request, preset: str, datasets: Sequence[Dataset]) -> s
     content = {
         "search": request.search,
         "preset": preset,
+        "given": [name for name in ("datasets", "config", "overrides") if getattr(request, name)],
         "python": platform.python_version(),
         "packages": _versions(),
         "datasets": [dataclasses.asdict(dataset) for dataset in datasets],

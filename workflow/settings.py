@@ -20,6 +20,8 @@ from .validation import read_user_file, validate
 
 Schema = TypeVar("Schema", bound=BaseModel)
 _TOML_MEGABYTES = 1
+_USERS_OWN = "luminosity"
+"""Its default is printed as a comment, or a copy of the text would pass for the user's choice."""
 
 
 class Trial(Section):
@@ -37,13 +39,13 @@ class SearchSettings(Section):
     device: Device = "auto"
     """Where networks run: auto, cpu or cuda."""
     unblind: bool = False
-    """Show collision data in the signal region, and the observed limit."""
+    """Whether --unblind was given. A config cannot set it."""
     studies: tuple[str, ...] = ()
     """Further stages to run, by name. The search's page in the manual lists them."""
     skip_bad_files: bool = False
     """Go on without simulated files that cannot be read, and list them in the report."""
     trial: Trial | None = None
-    """Set by --max-chunks."""
+    """What --max-chunks asked for. A config cannot set it."""
     files: Layout = Layout()
     events: EventSettings = EventSettings()
     variations: Variations = Variations()
@@ -105,7 +107,12 @@ def _lines(settings: BaseModel, prefix: str) -> Iterator[str]:
         if key not in sections:
             yield from _comment(field.description)
             value = getattr(settings, key)
-            yield f"# {key} is not set." if value is None else f"{key} = {_value(value)}"
+            if value is None:
+                yield f"# {key} is not set."
+            elif key == _USERS_OWN and key not in settings.model_fields_set:
+                yield f"# {key} = {_value(value)}"
+            else:
+                yield f"{key} = {_value(value)}"
     for key, section in sections.items():
         yield ""
         yield from _comment(section.__doc__)

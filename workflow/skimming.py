@@ -20,7 +20,7 @@ from .datasets import Dataset, load_datasets
 from .executors import Execution
 from .processing import Source, inspect_all, opened
 from .progress import track
-from .run_folder import DATASETS, exclusive, publish, refuse_foreign
+from .run_folder import DATASETS, exclusive, publish, refuse_foreign, refuse_inputs
 from .sources import source_hash
 
 
@@ -36,6 +36,7 @@ def skim_datasets(
     """Write the skims that the folder lacks, and return their dataset JSON."""
     datasets, settings = load_datasets(listed), read_sections(_SkimSettings(), config)
     refuse_foreign(out, [DATASETS])
+    refuse_inputs(out, [listed])
     sources = [file for dataset in datasets for file in dataset.files]
     keep = (*settings.events.branches, *settings.variations.branches)
     with (

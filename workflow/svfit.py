@@ -44,7 +44,7 @@ def write_masses(
     layout = read_layout(config, _ANY_TAU)
     tables = _from_nanoaod(path, tree, layout) if _is_root(path) else _from_csv(Path(path))
     rows = valid = 0
-    with single_output(out) as temporary, blaming(path):
+    with single_output(out, "svfit") as temporary, blaming(path):
         for index, (table, pairs) in enumerate(tables):
             fitted = svfit(pairs, kappa)
             results = {name: ak.to_numpy(fitted[name]) for name in _RESULTS}

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from ..processors.base import RecordProcessor
 from ..processors.errors import InputError
-from ..processors.files import Chunk
+from ..processors.files import Chunk, EventFile
 from ..processors.jagged import Vector, counts
 from ..processors.jet_features import JetProcessor
 from .executors import Execution
@@ -23,6 +23,8 @@ from .run_folder import single_output
 
 Columns = Callable[[ak.Array], Mapping[str, Vector]]
 """Gives the columns of a flat array of objects."""
+Shown = Callable[[EventFile, ak.Array], ak.Array]
+"""Gives those objects of a file's events that may be written."""
 
 
 def write_table(
@@ -31,13 +33,16 @@ def write_table(
     processor: RecordProcessor,
     columns: Columns,
     execution: Execution,
+    *,
+    command: str,
+    shown: Shown = lambda _, by_event: by_event,
 ) -> int:
     """Write a row for each object that the processor lists by event, and return their number."""
     sources = [source_of(name) for name in paths]
     _check_paths([path for path, _ in sources], out)
     refuse_repeats((name, *source) for name, source in zip(paths, sources, strict=True))
     with (
-        single_output(out) as temporary,
+        single_output(out, command) as temporary,
         opened(execution, sources, processor.parts, processor.layout) as (pool, files),
     ):
         if isinstance(processor, JetProcessor):
@@ -51,8 +56,8 @@ def write_table(
             for name, (path, tree) in zip(paths, sources, strict=True)
         }
         tables = (
-            _table(given[chunk.file.path, chunk.file.tree], chunk, by_event, columns)
-            for chunk, by_event in _in_order(chunks, process(pool, processor, chunks))
+            _table(given[chunk.file.path, chunk.file.tree], chunk, shown(chunk.file, rows), columns)
+            for chunk, rows in _in_order(chunks, process(pool, processor, chunks))
         )
         first = next(tables)
         with pq.ParquetWriter(temporary, first.schema, use_dictionary=["file"]) as writer:

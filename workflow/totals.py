@@ -77,7 +77,9 @@ def add_up(
         is_cut = header is not None and header.events != header.entries
         share = size / chunk.file.entries if chunk.file.entries else 1
         events.append(header.events * share if header and is_cut else size)
-        weights.append(header.sum_weights * share if header and is_cut else sums.weights)
+        # The weights of a simulated skim hold the branching fraction of its taus' forced decays.
+        forced = header.recipe("sample").get("weight", 1) if header else 1
+        weights.append(header.sum_weights * share if header and is_cut else sums.weights / forced)
     entries = sum(chunk.stop - chunk.start for chunk, _ in read)
     listed = sum(file.entries for file in files)
     stored = math.fsum(sums.weights for _, sums in read)

@@ -14,7 +14,7 @@ from ...workflow.finished import FinishedRun
 from .inputs import cut_variables, event_inputs
 from .learning import CLASS_NAMES, ensemble_name, member_scores
 from .published import SELECTIONS_FILE, Published
-from .selections import default_iteration, default_selection
+from .selections import BLIND, default_iteration, default_selection
 from .settings import Settings
 
 _KINEMATICS = ("mode", "charge", "delta_e", "mbc", "umiss", "photon_energy", "positron_energy")
@@ -28,7 +28,12 @@ def scorer(run: FinishedRun[Settings]) -> Scorer:
     members = member_names(ensemble_name(default_iteration(settings)), settings.network.members)
     models = {"bdt": Ensemble((run.model("bdt"),)), "part": Ensemble((*map(run.model, members),))}
     columns = _Classifiers(settings, models, selections)
-    return Scorer(DoubleTag(settings.reconstruction, truth=False), "candidate", columns)
+    selection = DoubleTag(settings.reconstruction, truth=False)
+    return Scorer(selection, "candidate", columns, signal_region=_is_blind)
+
+
+def _is_blind(columns: Mapping[str, Vector]) -> Vector:
+    return np.abs(columns["umiss"]) <= BLIND
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from .inputs import model_inputs
 from .select import processor
 from .settings import Settings
 from .taggers import new_taggers, paper_taggers
+from .tallies import in_window
 
 
 def scorer(run: FinishedRun[Settings]) -> Scorer:
@@ -24,7 +25,12 @@ def scorer(run: FinishedRun[Settings]) -> Scorer:
     settings = run.settings
     names = sorted(paper_taggers(settings) | new_taggers(settings))
     columns = partial(_columns, settings, {name: run.model(name) for name in names})
-    return Scorer(processor(settings, truth=False), "jets", columns)
+    selection = processor(settings, truth=False)
+    return Scorer(selection, "jets", columns, signal_region=partial(_is_blind, settings))
+
+
+def _is_blind(settings: Settings, columns: Mapping[str, Vector]) -> Vector:
+    return in_window(columns["pair_mass"], settings)
 
 
 def _columns(settings: Settings, models: Mapping[str, Model], rows: ak.Array) -> dict[str, Vector]:

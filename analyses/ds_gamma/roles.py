@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 from ...processors.errors import InputError
+from ...simulation.recipes import Collider
 from ...workflow.datasets import Dataset
 from ...workflow.roles import check_processes, check_unblinding
 from ...workflow.totals import NEARLY_ALL
+from .decay import Signal
 from .settings import Settings
 
 _SAME_PHASE_SPACE = 1.5
@@ -17,6 +19,12 @@ def check_datasets(settings: Settings, datasets: Sequence[Dataset]) -> None:
     processes = settings.processes
     check_processes(datasets, (*processes.tagger, *processes.backgrounds), processes.backgrounds)
     check_unblinding(settings, settings.limit, datasets)
+    if settings.simulation.energy not in {None, Collider().energy} and (
+        settings.signal.xsecs == Signal().xsecs
+    ):
+        raise InputError(
+            "The default signal.xsecs are for 13.6 TeV. Set them for simulation.energy."
+        )
     simulated = [dataset for dataset in datasets if not dataset.is_data]
     for dataset in simulated:
         if dataset.process == processes.dijets and dataset.filter_efficiency < NEARLY_ALL:

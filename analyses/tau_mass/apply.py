@@ -1,5 +1,6 @@
 """``rarefind apply``: every mass estimator for the tagged taus of new files."""
 
+from collections.abc import Mapping
 from functools import partial
 
 import awkward as ak
@@ -13,7 +14,7 @@ from ...workflow.apply import Scorer
 from ...workflow.finished import FinishedRun
 from .calibrate import MET_FILE
 from .candidates import candidate_table
-from .estimators import REGRESSORS, Estimators
+from .estimators import REGRESSORS, Estimators, fit_variables
 from .region import in_region
 from .settings import Settings
 
@@ -26,7 +27,14 @@ def scorer(run: FinishedRun[Settings]) -> Scorer:
     models = {kind: run.model(kind) for kind in REGRESSORS[settings.legs]}
     resolution = MetResolution(**run.read(MET_FILE)) if settings.legs == 2 else None
     columns = partial(_columns, settings, Estimators(models, resolution, settings.device))
-    return Scorer(TauCandidates(settings.legs, settings.taus, truth=False), "candidates", columns)
+    selection = TauCandidates(settings.legs, settings.taus, truth=False)
+    return Scorer(selection, "candidates", columns, signal_region=partial(_is_blind, settings))
+
+
+def _is_blind(settings: Settings, columns: Mapping[str, Vector]) -> Vector:
+    # As in the report, only events outside the signal region and below the fit's range show.
+    masses = [columns[_RENAMED.get(name, name)] for name in fit_variables(settings.legs).values()]
+    return np.asarray(columns["in_region"] | (np.max(masses, axis=0) >= settings.limit.min_mass))
 
 
 def _columns(settings: Settings, estimators: Estimators, rows: ak.Array) -> dict[str, Vector]:
