@@ -1,26 +1,27 @@
 """Checks event files, and runs a processor on their chunks."""
 
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from math import ceil
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import awkward as ak
 import numpy as np
 
 from . import delphes, nanoaod, skim
-from .base import RecordProcessor
 from .bes3 import dst
 from .branches import Branches, branches_of
 from .detector import Detector
-from .errors import InputError
+from .errors import InputError, UnreachableFileError
 from .jet_radius import JetRadius, measure_radius
 from .layout import STOCK, Layout
 from .readers import Reader, available_parts, branches_to_read, raw_source, read_columns, recognise
 from .records import Columns, branch_part, to_records
 from .trees import blaming, find_tree, open_file, tree_branches
+
+if TYPE_CHECKING:  # coffea is slow to import.
+    from .base import RecordProcessor
 
 _TREES = (delphes.TREE, skim.TREE, dst.TREE, nanoaod.TREE)
 _GLANCE = 200
@@ -123,7 +124,7 @@ def read_chunk(chunk: Chunk) -> Columns:
         return read_columns(_branches(chunk), chunk.file.parts, chunk.file.layout)
 
 
-def process_chunk(processor: RecordProcessor, chunk: Chunk) -> ak.Array:
+def process_chunk(processor: "RecordProcessor", chunk: Chunk) -> ak.Array:
     """Return the processor's rows for one chunk."""
     with blaming(chunk.file.path):
         [[rows]] = processor.process(_branches(chunk)).values()
@@ -136,13 +137,17 @@ def jet_radius_of(events: ak.Array, layout: Layout) -> JetRadius:
         return cast("JetRadius", radius)
     if {"filename", "treename"} <= events.metadata.keys():
         path, tree = str(events.metadata["filename"]), events.metadata["treename"]
-        # The events need not be a ROOT file's as it is stored.
-        with suppress(InputError), blaming(path):
-            first = tree_branches(path, find_tree(path, [tree]), stop=_GLANCE)
-            reader = recognise(first, layout)
-            branches_to_read(first, ["jets"], layout)
-            header = skim.read_header(open_file(path)) if reader is skim else None
-            return _jet_radius(reader, header, first, layout)
+        try:
+            with blaming(path):
+                first = tree_branches(path, find_tree(path, [tree]), stop=_GLANCE)
+                reader = recognise(first, layout)
+                branches_to_read(first, ["jets"], layout)
+                header = skim.read_header(open_file(path)) if reader is skim else None
+                return _jet_radius(reader, header, first, layout)
+        except UnreachableFileError:
+            raise
+        except InputError:
+            pass  # The events need not be a ROOT file's as it is stored.
     return _jet_radius(recognise(branches_of(events), layout), None, None, layout)
 
 

@@ -36,7 +36,7 @@ assert not (changes := library_state.changes(before)), changes
 
 from rarefind.workflow.cli import app
 app(["features", sys.argv[1], "--out", "jets.parquet"], standalone_mode=False)
-app(["limit", sys.argv[2], "--executor", "iterative"], standalone_mode=False)
+app(["limit", sys.argv[2], "--out", "limit", "--executor", "iterative"], standalone_mode=False)
 assert not (changes := library_state.changes(before)), changes
 
 import pickle

@@ -23,6 +23,7 @@ from web_site import few_attempts, site  # noqa: F401
 
 from rarefind.processors import web
 from rarefind.processors.errors import InputError, UnreachableFileError
+from rarefind.processors.file_start import HEAD_BYTES
 from rarefind.processors.files import inspect, read_file
 from rarefind.processors.paths import fingerprint
 from rarefind.processors.trees import close_all
@@ -127,11 +128,18 @@ def test_damaged_bytes_are_fetched_again_before_the_file_is_skipped(served, site
     assert select(served) == (without if is_lasting else (served.entries, []))
 
 
-def test_a_truncated_file_on_a_sound_server_is_skipped_until_it_is_whole(served, site):
+@pytest.mark.parametrize("is_truncated", [True, False])
+def test_a_damaged_file_on_a_sound_server_is_skipped_until_it_is_whole(served, site, is_truncated):
     whole = site.files["/a.root"]
-    site.files["/a.root"] = whole[:-1000]
+    with uproot.open(path := served.folder / "jpsi_gamma.root") as file:
+        used = inspect(str(path), ["jets"]).branches
+        late = int(max(file["Skim"][name].member("fBasketSeek")[0] for name in used))
+    assert late > HEAD_BYTES
+    spoilt = whole[:late] + b"\xff" * 200 + whole[late + 200 :]
+    site.files["/a.root"] = whole[:-1000] if is_truncated else spoilt
     assert select(served) == (served.entries - served.remote_entries, [f"{site.url}/a.root"])
-    site.files["/a.root"] = whole
+    served.run("run", until="select", chunk_size=10**6, skip_bad_files=True)
+    site.files["/a.root"], site.headers = whole, {"ETag": "repaired"}
     out = served.run("run", until="select", chunk_size=10**6, skip_bad_files=True)
     outputs = [json.loads(path.read_text()) for path in out.glob("stages/select-*/output.json")]
     assert served.entries in [totals["phi_gamma"]["entries"] for totals in outputs]

@@ -113,7 +113,6 @@ def _yields_as_curves(
 
 
 def _cabinetry(plot: Any, *arguments: Any, **options: Any) -> Figure:
-    mpl.use("agg")  # cabinetry draws through pyplot, which would look for a display.
     mpl.style.use(["default", {"font.size": 11}])
     with np.errstate(divide="ignore", invalid="ignore"):
         figure: Figure = plot(*arguments, **options, close_figure=True)

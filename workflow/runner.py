@@ -34,6 +34,7 @@ from .run_folder import (
 )
 from .search import DEMO_PRESET, STANDARD_PRESET, load_search
 from .settings import SearchSettings, configured, override, to_toml
+from .skipped_files import noticing_repairs
 from .sources import source_hash
 from .stages import PUBLIC, StageStore
 from .variations import check_variations, pair_variations
@@ -76,7 +77,8 @@ def run_search(request: Request, shared: Callable[[], Pool] | None = None) -> No
     check_studies(search, stages, datasets)
     check_energy(search, settings, datasets)
     seen = {path: fingerprint(path) for each in datasets for path, _ in each.files}
-    fingerprints = {each.name: [seen[path] for path, _ in each.files] for each in datasets}
+    versions = noticing_repairs(seen, request.out / "stages")
+    fingerprints = {each.name: [versions[path] for path, _ in each.files] for each in datasets}
     for stage in stages:  # Read now, so that an edit during the run is not taken for what ran.
         source_hash(stage.module)
 

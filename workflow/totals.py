@@ -1,13 +1,17 @@
 """What was read of a dataset, which normalises it, and the metadata that its files contradict."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..processors.errors import InputError
-from ..processors.files import Chunk, EventFile
 from .datasets import Dataset
+
+if TYPE_CHECKING:  # The readers are slow to import.
+    from ..processors.files import Chunk, EventFile
 
 NEARLY_ALL = 0.9
 """A preselection that leaves this share of a dataset biases no rate much."""
