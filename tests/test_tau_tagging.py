@@ -171,3 +171,17 @@ def test_preselected_slices_leave_the_demo_its_multijet(rarefind, tmp_path, pres
     assert saved["yields"]["qcd"]["in_region"] > 190_000
     limit = saved["estimators"]["mt"]["limits"]["3000"]["expected"][2]
     assert 1000 * limit == pytest.approx(1.05, rel=0.2)
+
+
+def test_a_variations_own_files_change_the_tag_rates(limit_stage):
+    nominal = datasets()
+    more_taus = taus(falling(1500, 1), 10**5, boson=1500, tagged=np.arange(1500) % 10 < 9)
+    more_fakes = jets(falling(SIZE, 2), 2 * 10**5, tagged=np.arange(SIZE) % 25 == 0)
+    varied = {
+        "w_up": (more_taus, {"process": "w_taunu", "xsec": 0.05, "variation": "tau_id_up"}),
+        "qcd_up": (more_fakes, {"process": "qcd", "xsec": XSEC, "variation": "fakes_up"}),
+    }
+    changes = limit_stage(nominal | varied)["variations"]["background"]
+    true_share = 0.05 * 0.6 / (0.05 * 0.6 + XSEC * FAKE_RATE)
+    assert changes["tau_id"][0] == pytest.approx(0.5 * true_share, rel=0.15)
+    assert changes["fakes"][0] == pytest.approx(1 - true_share, rel=0.15)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import hist
 import numpy as np
@@ -42,7 +42,7 @@ def write_varied(
             file[name] = _weighted(stacked, hist.axis.StrCategory(labels, name="variation"), mass)
 
 
-def _weighted(bins: Bins, *axes: hist.axis.Variable | hist.axis.StrCategory) -> hist.Hist:
+def _weighted(bins: Bins, *axes: hist.axis.Variable | hist.axis.StrCategory) -> "hist.Hist[Any]":
     histogram = hist.Hist(*axes, storage=hist.storage.Weight())
     histogram[...] = np.stack([np.asarray(sums, float) for sums in bins], axis=-1)
     return histogram

@@ -4,9 +4,6 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-import uproot
-
 from .page import Page, Section, Table, render
 from .run_folder import REPORT, RESULTS, SUMMARY
 from .search import SELECT
@@ -25,13 +22,6 @@ def write_report(stage: Run[Any], page: Page, results: Mapping[str, Any]) -> Non
     }
     for name, text in texts.items():
         (stage.public / name).write_text(text, encoding="utf-8")
-
-
-def write_histograms(stage: Run[Any], histograms: Mapping[str, tuple[Any, Any]]) -> None:
-    """Write histograms.root from the events and the bin edges under each key."""
-    with uproot.recreate(stage.public / "histograms.root") as file:
-        for key, (events, edges) in histograms.items():
-            file[key] = (np.array(events, float), np.array(edges, float))
 
 
 def dataset_results(stage: Run[Any]) -> dict[str, Any]:

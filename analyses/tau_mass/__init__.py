@@ -16,7 +16,7 @@ _TRAINING = (*_SAMPLES, "training", "seed", "device")
 _MEASURING = (*_SAMPLES, "tuning")
 _ESTIMATED = ("select", "calibrate", "estimate")
 _STAGES = (
-    Stage("select", f"{__name__}.select", settings=("legs", "taus")),
+    Stage("select", f"{__name__}.select", settings=("legs", "taus", "processes")),
     Stage("calibrate", f"{__name__}.calibrate", ("select",), (*_SAMPLES, "events")),
     Stage("train", f"{__name__}.train", ("select",), _TRAINING),
     Stage(

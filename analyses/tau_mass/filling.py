@@ -29,6 +29,7 @@ from .estimators import fit_variables
 from .region import in_region
 from .roles import pole_index
 from .settings import Limit, Settings
+from .tag_rates import varied_tagging
 from .tagging import Tagging, mean_scale_factors, scale_factor_sums
 from .unseen import hardness_sums, log_mass_per_hardness, selected_sums
 
@@ -51,10 +52,16 @@ def fill(stage: Run[Settings], masses: list[float]) -> dict[Side, dict[Any, Any]
     sums, kinds = by_side[NOMINAL], [kind for kind in all_kinds(stage) if kind != COLLISIONS]
     tagging = Tagging.of(stage)
     side_tagging = _tagging_by_side(stage, tagging)
+    files_tagging = {
+        variation.kind: varied_tagging(stage, tagging, variation)
+        for variation in read_variations(stage)
+        if variation.acts_on == "files"
+    }
     with track("weighting events", sum(shard_count(stage, kind) for kind in kinds)) as advance:
         for kind, shard in ((k, each) for k in kinds for each in read_estimated(stage, k)):
             used = shard.where(sample_of[shard.column("dataset")] >= 0)
-            sample, chance = (sample_of[used.column("dataset")], count), tagging.chance(used)
+            of_kind = files_tagging.get(kind, tagging)
+            sample, chance = (sample_of[used.column("dataset")], count), of_kind.chance(used)
             for side, events in _sides(stage, kind, shard.events):
                 xsec = side_tagging.get(side, tagging).xsec(replace(used, events=events), chance)
                 weight = settings.limit.luminosity * xsec

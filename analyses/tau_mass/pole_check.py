@@ -22,7 +22,7 @@ _FEWEST_EVENTS = 10
 
 
 def check_poles(stage: Run[Settings]) -> None:
-    """Raise for a dataset whose bosons lie far from its mass. Files without the boson pass."""
+    """Raise for a signal whose bosons lie far from its mass. Files without the boson pass."""
     spectra = np.zeros((len(stage.datasets), len(_EDGES) + 1))
     for path in shard_paths(stage.folder / SIMULATION):
         rows = ak.from_parquet(path, columns=["dataset", "truth.mass"])
@@ -30,7 +30,7 @@ def check_poles(stage: Run[Settings]) -> None:
         axes = (dataset, len(spectra)), (np.digitize(mass, _EDGES), spectra.shape[1])
         spectra += tally(mass > _EDGES[0], *axes)
     for dataset, spectrum in zip(stage.datasets, spectra, strict=True):
-        if dataset.mass and spectrum.sum() >= _FEWEST_EVENTS:
+        if dataset.process == stage.settings.processes.signal and spectrum.sum() >= _FEWEST_EVENTS:
             _check(dataset, spectrum)
 
 

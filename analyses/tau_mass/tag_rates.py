@@ -12,9 +12,10 @@ from ...processors.errors import InputError
 from ...processors.jagged import Vector, flat
 from ...stats.jackknife import ratio, tally
 from ...stats.roc import MIN_EFFECTIVE_EVENTS
-from ...workflow.events import Events
+from ...workflow.events import SIMULATION, Events
 from ...workflow.stages import Run
 from ...workflow.totals import NEARLY_ALL, Totals
+from ...workflow.variations import Variation
 from .candidates import RATE_BINS, read_candidates, tau_classes
 from .settings import Settings
 from .tagging import Tagging, mean_scale_factors, scale_factor_sums
@@ -89,11 +90,29 @@ def measure_tagging(stage: Run[Settings]) -> tuple[Tagging, dict[str, Any]]:
     return _checked(stage, tagging), {key: values.tolist() for key, values in report.items()}
 
 
-def _count_jets(stage: Run[Settings]) -> tuple[TagCounts, Vector]:
+def varied_tagging(stage: Run[Settings], tagging: Tagging, variation: Variation) -> Tagging:
+    """Return the rates for a variation's own files, whose jets may be tagged more or less often.
+
+    The change is that of the dataset's process, or of all replaced ones if it has few tags.
+    """
+    counts = (_count_jets(stage, kind)[0] for kind in (SIMULATION, str(variation.kind)))
+    sums = np.array([np.sum([own.tagged, own.jets * tagging.rates], axis=-1) for own in counts])
+    process = np.array([dataset.process for dataset in stage.datasets])
+    replaced = np.array([dataset.name in variation.datasets for dataset in stage.datasets])
+    change = np.ones(tagging.rates.shape[:2])
+    for pooled in (np.outer(replaced, replaced), (process[:, None] == process) & replaced):
+        tagged, predicted = np.swapaxes(pooled @ sums, 0, 1)
+        nominal, varied = ratio(tagged, predicted)
+        is_known = (tagged[0] >= MIN_EFFECTIVE_EVENTS) & (predicted[1] > 0)
+        change = np.where(is_known, ratio(varied, nominal), change)
+    return replace(tagging, rates=np.minimum(tagging.rates * change[..., None], 1))
+
+
+def _count_jets(stage: Run[Settings], kind: str = SIMULATION) -> tuple[TagCounts, Vector]:
     """Return the counts, and the datasets that have a tagged jet in every event."""
     datasets = len(stage.datasets)
     jets, events = np.zeros((datasets, 2, len(RATE_BINS), 2)), np.zeros((datasets, 2))
-    for shard in read_candidates(stage):
+    for shard in read_candidates(stage, kind):
         jets += _jets_by_tag(shard.events, datasets)
         has_tag = shard.events.owners("taus")[flat(shard.events.rows["taus", "tag"]) > 0]
         tagged = np.isin(np.arange(len(shard.events.rows)), has_tag)
