@@ -26,7 +26,7 @@ from .executors import Execution, Pool
 from .limit_files import WORKSPACE
 from .limit_results import Outcome, describe, numbers
 from .progress import console, track
-from .run_folder import PROVENANCE, REPORT, RESULTS, refuse_foreign
+from .run_folder import PROVENANCE, REPORT, RESULTS, refuse_foreign, refuse_inputs
 from .validation import read_json
 
 _TYPICAL_TOY_ROUNDS = 22
@@ -86,9 +86,8 @@ def run_limit(
     if test.method != "bayes" and (test.uncertainties.relative or len(source.workspaces) > 1):
         raise InputError("--smear and --alternative need --method bayes.")
     if out:
-        if (out / PROVENANCE).exists():
-            raise InputError(f"{out} holds the results of a search. Choose another --out.")
-        refuse_foreign(out, [REPORT, RESULTS, WORKSPACE])
+        refuse_foreign(out, [REPORT, RESULTS, WORKSPACE, PROVENANCE], "limit")
+        refuse_inputs(out, [*source.workspaces, *source.patches], "limit")
     likelihoods, reasons = zip(*(_load(path, source) for path in source.workspaces), strict=True)
     blind = next(filter(None, reasons), None)
     with _blaming(source.workspaces[0]):

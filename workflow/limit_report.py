@@ -51,7 +51,7 @@ def write_report(pool: Pool, outcome: Outcome, out: Path) -> None:
                 outcome.content | describe(limit, observed=observed) | {"fit": fit}, indent=1
             ),
         }
-        publish(out, {**files_below(Path(scratch)), **texts})
+        publish(out, {**files_below(Path(scratch)), **texts}, "limit")
 
 
 def _posterior(limit: BayesianLimit, label: str, expected: float | None) -> Drawing:

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ..processors.paths import read_start
-from .stages import OUTPUT, SELECT
+from .search import SELECT
+from .stages import OUTPUT
 
 
 def noticing_repairs(fingerprints: Mapping[str, str], stages: Path) -> dict[str, str]:
