@@ -6,17 +6,20 @@ hold that many events. Each model trains for one epoch, since more take no more 
 
 import contextlib
 import json
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+import awkward as ak
+import numpy as np
 import psutil
 
 from rarefind.analyses.ds_gamma import SEARCH
-from rarefind.processors.files import inspect
+from rarefind.processors import skim
+from rarefind.processors.files import inspect, read_file
+from rarefind.processors.identity import hash_numbers
 from rarefind.workflow.embedded import read_listing
 
 CONFIG = "[training]\nepochs = 1\ntrees = 20\n[transformer.training]\nepochs = 1\ntrees = 20\n"
@@ -24,12 +27,18 @@ STAGES = {"processing": "select", "training": "train-transformer"}
 
 
 def copied(listing: dict, copies: int, folder: Path) -> Path:
-    """Return a dataset JSON in which each file stands this many times."""
+    """Return a dataset JSON in which each file stands this many times, under other identities."""
     grown = {}
     for name, entry in listing.items():
-        sources = enumerate(entry["files"] * copies)
-        files = [shutil.copy(path, folder / f"{name}-{index}.root") for index, path in sources]
-        grown[name] = entry | {"files": list(map(str, files))}
+        grown[name] = entry | {"files": []}
+        for index, path in enumerate(entry["files"] * copies):
+            columns = read_file(file := inspect(path, None))
+            identity = ak.to_numpy(columns["identity"])
+            columns["identity"] = ak.Array(hash_numbers(identity, np.full(len(identity), index)))
+            (copy := folder / f"{name}-{index}.root").write_bytes(
+                skim.to_bytes(columns, file.header)
+            )
+            grown[name]["files"].append(str(copy))
     (folder / "datasets.json").write_text(json.dumps(grown))
     return folder / "datasets.json"
 

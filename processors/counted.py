@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 NO_CONTENT = 0
 _MEASURED = (
-    *((objects, "pt") for objects in ("jets", "taus", "photons", "electrons", "muons", "met")),
+    *(
+        (objects, "pt")
+        for objects in ("jets", "alljets", "taus", "photons", "electrons", "muons", "met")
+    ),
     ("met", "phi"),
     ("truth", "particles", "pt"),
     ("tracks", "kappa"),
@@ -29,7 +32,7 @@ _MEASURED = (
 class Counted(RecordProcessor):
     """Gives each event its ``weight`` in the file, its ``content``, and the selection's ``row``.
 
-    The row is missing where the selection has cut the event.
+    The content hashes this many ``values``. The row is missing where the event was cut.
     """
 
     selection: RecordProcessor
@@ -53,7 +56,8 @@ class Counted(RecordProcessor):
         rows, index = self.selection.rows(records), np.full(len(records), -1)
         index[places_of(rows, records)] = np.arange(len(rows))
         row = ak.contents.IndexedOptionArray.simplified(ak.index.Index64(index), rows.layout)
-        fields = {"weight": records["weight"], "content": content_hash(records), "row": row}
+        content, values = content_hash(records)
+        fields = {"weight": records["weight"], "content": content, "values": values, "row": row}
         return ak.zip(fields, depth_limit=1)
 
 
@@ -74,12 +78,14 @@ def places_of(rows: ak.Array, records: ak.Array) -> Vector:
     return places[np.argsort(np.argsort(kept, kind="stable"))]
 
 
-def content_hash(records: ak.Array) -> Vector:
-    """Hash each event's momenta, which tell a repeated event from another with its numbers."""
+def content_hash(records: ak.Array) -> tuple[Vector, Vector]:
+    """Return a hash of each event's momenta, which tells a copy, and how many there are."""
     columns = [records[path] for path in _MEASURED if _has(records, path)]
     hashed = hash_events(np.zeros(len(records), np.uint64), *columns)
-    sizes = sum(counts(column) if column.ndim > 1 else 1 for column in columns)
-    return np.where(sizes, hashed, np.uint64(NO_CONTENT))
+    sizes = np.zeros(len(records), np.int64)
+    for column in columns:
+        sizes += counts(column) if column.ndim > 1 else 1
+    return np.where(sizes, hashed, np.uint64(NO_CONTENT)), sizes
 
 
 def _has(records: ak.Array, path: tuple[str, ...]) -> bool:

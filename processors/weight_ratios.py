@@ -30,6 +30,13 @@ def weight_ratio(
         nominal = _values(records, variation.nominal, variation, accepted)[0]
     elif split_item(item)[0] == _ABSOLUTE_WEIGHTS:
         nominal = ak.to_numpy(records["weight"])
+    elif split_item(item)[0] == _SCALE_WEIGHTS and _counts_nine(variation):
+        # Some samples' scale weights have a wrong common factor, which the central one shows.
+        has_nine = lengths == _SCALES
+        central = _values(
+            records, f"{_SCALE_WEIGHTS}[{_CENTRAL_SCALE}]", variation, accepted & has_nine
+        )
+        nominal = np.where(has_nine, central[0], 1)
     known = np.isfinite(varied) & np.isfinite(nominal)
     ratio = np.divide(varied, nominal, np.ones(len(records)), where=known & (nominal != 0))
     return ratio, lengths * accepted

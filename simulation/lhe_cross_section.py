@@ -62,6 +62,12 @@ def _require_events_of_all(file: Survey) -> None:
 def _checked(file: Survey, stated: Subprocess, weights: Vector) -> Subprocess:
     """Return the stated cross-section if the weights bear it out, and else theirs."""
     if abs(file.strategy) in {2, 3}:
+        sizes = (np.abs(weights).mean(), weights.sum())
+        if stated.xsec == 1 and not any(math.isclose(size, 1, rel_tol=0.1) for size in sizes):
+            raise InputError(
+                f"{file.path}: its <init> block states 1 pb, which beside a mean weight of "
+                f"{weights.mean():g} looks like a placeholder. Write the cross-section there."
+            )
         return stated
     size = float(np.abs(weights).mean())
     mean = Subprocess(float(weights.mean()), float(weights.std()) / math.sqrt(len(weights)))

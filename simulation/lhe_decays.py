@@ -44,8 +44,8 @@ def fit_decays(sample: Sample, file: Survey) -> Decays:
     resonances = _resonances(file, settings, undecayed) if sample.decays else {}
     fraction = 1.0
     for code in forced:
-        copies = _forced_copies(sample, file, code, resonances)
-        fraction *= 1 if sample.radiative_decay else resonances[code].open_fraction ** copies
+        _check_forced(sample, file, code, resonances)
+        fraction *= 1 if sample.radiative_decay else resonances[code].open_fraction
     settings += [line for line in sample.decays if _particle(line) not in BOSON_IDS]
     weight = sample.weight
     if HADRONIC_TAUS in settings:
@@ -112,10 +112,10 @@ def _resonances(file: Survey, settings: Sequence[str], codes: set[int]) -> dict[
     return resonances
 
 
-def _forced_copies(
+def _check_forced(
     sample: Sample, file: Survey, code: int, resonances: dict[int, _Resonance]
-) -> int:
-    """Return how often each event holds a boson whose decay is forced, if that can be done."""
+) -> None:
+    """Raise unless every event holds this boson once, with a known branching fraction."""
     where = f"{file.path}: {sample.name} forces the decay of particle {code}, but"
     if code not in resonances or not resonances[code].open_fraction:
         raise InputError(
@@ -140,7 +140,11 @@ def _forced_copies(
             f"{where} the events leave different numbers of them undecayed. Give each process a "
             "file of its own, or decay the particles in the file, as MadSpin does."
         )
-    return copies
+    if copies > 1:
+        raise InputError(
+            f"{where} each event has {copies} of them, so all events in which only one decays "
+            "that way would be lost. Decay the particles in the file, as MadSpin does."
+        )
 
 
 def _stated_fractions(file: Survey, code: int) -> list[float]:

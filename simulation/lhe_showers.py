@@ -73,13 +73,18 @@ def _mlm(file: Survey, matching_scale: float | None) -> tuple[str, ...]:
             f"{file.path}: MLM matching needs a scale above 0 and the file's xqcut of {xqcut:g} "
             "GeV. Set matching_scale under [simulation] in the config."
         )
-    most_jets = max(len(_partons(shape.produced, flavours)) for shape in file.topologies)
+    jets = {len(_partons(shape.produced, flavours)) for shape in file.topologies}
+    if len(jets) > 1 and max(jets) - 1 not in jets:
+        raise InputError(
+            f"{file.path}: its events have {', '.join(map(str, sorted(jets)))} jets, so the "
+            "highest multiplicity is not clear. Decay any bosons with MadSpin, which records them."
+        )
     return (
         MATCHING,
         "JetMatching:scheme = 1",
         f"JetMatching:qCut = {scale}",
         f"JetMatching:nQmatch = {flavours}",
-        f"JetMatching:nJetMax = {most_jets}",
+        f"JetMatching:nJetMax = {max(jets)}",
         "JetMatching:coneRadius = 1.0",
         "JetMatching:etaJetMax = 1000",
         # These scales mark the jets that are not to be matched, as in vector-boson fusion.

@@ -279,7 +279,7 @@ def test_collision_data_are_measured_whole_and_stay_blind(demo, rarefind, tmp_pa
             tags, with_pi0 = tags + np.sum(tag < 6), with_pi0 + np.sum((tag < 6) & (other == 7))
         files.append(tmp_path / f"data{index}.root")
         files[-1].write_bytes(skim.to_bytes(columns, skim.uncut_header(columns, {})))
-    kept = ("signal", "pi0_e_nu", "ks_e_nu_neutral", "charged_pairs")
+    kept = ("signal", "pi0_e_nu", "ks_e_nu_neutral", "kl_e_nu", "charged_pairs")
     datasets = {name: datasets[name] for name in kept}
     datasets["data"] = {"files": list(map(str, files)), "metadata": {"isMC": False}}
     (tmp_path / "datasets.json").write_text(json.dumps(datasets))
@@ -306,7 +306,7 @@ def test_collision_data_are_measured_whole_and_stay_blind(demo, rarefind, tmp_pa
         assert scales[0][key] == pytest.approx(scales[1][key], rel=0.01)
     (tmp_path / "quick.toml").write_text(f"{QUICK}pi0_branching = {with_pi0 / tags}")
 
-    rarefind(*command, "--unblind", "--until", "limit")
+    rarefind(*command, "--unblind")
     [observed] = json.loads((out / "workspace.json").read_text())["observations"]
     assert observed["data"] == list(map(round, observed["data"]))
     outside = sum(observed["data"][:5] + observed["data"][15:])

@@ -1,5 +1,6 @@
 """The manual: its examples and commands run, and its links lead somewhere."""
 
+import gzip
 import json
 import re
 import shlex
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import nano_files
 import pytest
+import toy_lhe
 from workspaces import one_bin, patch_set
 
 from rarefind.analyses.ds_gamma import SEARCH
@@ -91,6 +93,11 @@ def test_commands_run(
     elif words[:2] == ["simulate", "ds-gamma"]:
         request.getfixturevalue("delphes")
         words += ["--samples", "qq", "--events", 3]
+    elif "--lhe" in words:
+        request.getfixturevalue("delphes")
+        decay = toy_lhe.event(pdg=32, mass=2500, products=(15, -15))
+        text = toy_lhe.file_text([decay] * 3, beams="2212 2212 6500 6500")
+        (tmp_path / words[words.index("--lhe") + 1]).write_bytes(gzip.compress(text.encode()))
     elif words[0] == "simulate":
         words += ["--samples", load_search(words[1]).preset("demo").samples[0].name, "--events", 20]
     write_stand_ins(words[0], demo_folder, stock_delphes, tmp_path)

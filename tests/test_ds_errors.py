@@ -148,3 +148,12 @@ def test_only_data_that_the_model_describes_give_an_observed_limit(tmp_path, obs
         assert "does not describe the data" in limits["observed_unavailable"]
         written = json.loads((tmp_path / "workspace.json").read_text())
         assert written["measurements"][0]["name"].endswith("_blind")
+
+
+def test_an_emptied_slice_that_could_outweigh_the_background_stops_the_limit(toy):
+    events, scores = triggered(toy[0], 3), toy[1]
+    measured(events, scores)[0].check_bounded(CUT)
+    per_weight = events.catalogue.xsec_per_weight * [1, 1, 1, 1e4, 1, 1]
+    heavy = replace(events, catalogue=replace(events.catalogue, xsec_per_weight=per_weight))
+    with pytest.raises(StatsError, match=r"'z_ee' has no selected event, and could hide 5e\+05"):
+        measured(heavy, scores)[0].check_bounded(CUT)

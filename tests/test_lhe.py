@@ -58,7 +58,6 @@ def finished(campaign):
     ("search", "name", "events", "header", "fraction", "weight"),
     [
         ("ds-gamma", "z_ee", [event()], "", Z_TO_EE, 1),
-        ("ds-gamma", "z_ee", [with_particle(event(), 23, 91)], "", Z_TO_EE**2, 1),
         ("ds-gamma", "z_ee", [event(products=(11, -11))], "", 1, 1),
         ("ds-gamma", "qq", [event()], "", 1, 1),
         ("zprime", "z_nunu_jet", [event()], "", 0.2, 1),
@@ -253,6 +252,14 @@ WHOLE = file_text([event()] * 3)
         ("qq", WHOLE + WHOLE, {}, "several files in one"),
         ("z_ee", [event(), event(products=(11, -11))], {}, "different numbers"),
         ("z_ee", [with_particle(event(), 25, 125)], {}, "undecayed particle 25"),
+        ("z_ee", [with_particle(event(), 23, 91)], {}, "each event has 2 of them"),
+        ("z_ee", [event(250.0)], {"xsecs": (1.0,)}, "looks like a placeholder"),
+        (
+            "z_ee",
+            [event(gluons=n) for n in (0, 1, 3)],
+            {"header": run_card(ickkw=1, xqcut=10)},
+            "0, 1, 3 jets",
+        ),
         ("ds_gamma", [event()], {}, "one particle 24 in every event"),
         ("ds_gamma", [event(pdg=24, products=(-11, 12))], {}, "decayed to 431"),
         ("zprime_3000", [event(**Z_PRIME)], {}, "--samples zprime_2000"),

@@ -1,6 +1,7 @@
 """Cross-sections that survive cuts, and metadata and repeats that would falsify them."""
 
 import json
+import re
 import shutil
 from dataclasses import dataclass
 
@@ -137,6 +138,11 @@ RUNS = {"genEventCount": 1000, "genEventSumw": 50.0}
         ({"kfactor": 1.2, "k_factor": 1.3}, {}, None, "mean the same"),
         ({"filter_efficiency": 10}, {}, None, "less than or equal to 1"),
         ({"xsec_unit": "fb"}, {}, None, "must be in pb"),
+        ({"unit": "fb"}, {}, None, "must be in pb"),
+        ({"genEff": 0.1}, {}, None, "whether 'xsec' includes"),
+        ({"kNNLO": "1.2"}, {}, None, "whether 'xsec' includes"),
+        ({}, {}, {"genEventSumw": 1000.0}, "genEventSumw adds up to 1000"),
+        ({"isSkim": "False", "sum_genweights": 1000}, {}, None, "hold only 10.0%"),
     ],
 )
 def test_metadata_that_the_files_contradict(tmp_path, rarefind, metadata, content, runs, message):
@@ -156,13 +162,67 @@ def test_a_skim_with_its_true_sum_is_normalised_to_that(tmp_path, size, weight, 
     assert shard(stage).xsec.sum() == pytest.approx(xsec)
 
 
-def test_the_generators_cross_section_in_another_unit_is_refused(tmp_path):
+def test_the_generators_cross_section_in_another_unit_is_refused(tmp_path, rarefind, refusal):
     file = inspect(str(WPRIME.demo_datasets.with_name("w_taunu_m400.root")), None)
     header = file.header.model_copy(update={"xsec": 0.4362})
     (tmp_path / "a.root").write_bytes(skim.to_bytes(read_file(file), header))
-    selected(tmp_path, {"w": dataset("a.root", xsec=0.55)})
-    with pytest.raises(InputError, match="of its files in fb"):
-        selected(tmp_path, {"w": dataset("a.root", xsec=436)})
+    in_fb = wprime_select(tmp_path, {"w_taunu": dataset("a.root", xsec=436)})
+    assert "of its files in fb" in refusal(*in_fb)
+    rare = wprime_select(tmp_path, {"w_taunu": dataset("a.root", xsec=0.4362, BR=1e-3)})
+    with (tmp_path / "toy.toml").open("a") as config:
+        config.write("[files]\nmix_detectors = true\n")
+    rarefind(*rare)
+
+
+def test_a_skim_without_its_empty_files_may_exceed_its_runs_trees(tmp_path):
+    file = write(tmp_path / "a.root", events(100, weight=0.05), RUNS)
+    stage = selected(tmp_path, {"w": dataset(file, sum_genweights=200, dropped_empty_files=True)})
+    assert shard(stage).xsec.sum() == pytest.approx(10 * 5 / 200)
+
+
+@pytest.mark.parametrize("factor", [{"filter_efficiency": 0.1}, {"kfactor": 1.2}])
+def test_a_variation_that_lacks_its_nominal_factor_is_refused(tmp_path, refusal, factor):
+    nominal, varied = (write(tmp_path / f"{name}.root", events(20)) for name in "ab")
+    datasets = {
+        "w_taunu": dataset(nominal, **factor),
+        "up": dataset(varied, process="w_taunu", variation="jes_up"),
+    }
+    assert "Give them for both" in refusal(*wprime_select(tmp_path, datasets))
+
+
+def test_a_sample_must_not_lack_a_trigger_that_widens_the_others(tmp_path):
+    fired, config = np.arange(40) < 10, '[events]\ntriggers = ["HLT_A", "HLT_B"]'
+
+    def listed(simulated, recorded):
+        sample = events(40, **dict.fromkeys(simulated, fired))
+        data = events(40, is_data=True, **dict.fromkeys(recorded, fired))
+        files = write(tmp_path / "w.root", sample), write(tmp_path / "d.root", data)
+        return {"w": dataset(files[0]), "data": [files[1]]}
+
+    with pytest.raises(InputError, match="HLT_B, which no file of the process 'w'"):
+        selected(tmp_path, listed(["HLT_A"], ["HLT_A", "HLT_B"]), config=config)
+    with pytest.raises(InputError, match="HLT_B, which no file of the collision data"):
+        selected(tmp_path, listed(["HLT_A", "HLT_B"], ["HLT_A"]), config=config)
+    renamed = selected(tmp_path, listed(["HLT_B"], ["HLT_A"]), config=config)
+    assert len(shard(renamed, COLLISIONS).rows) == 10
+
+
+def test_jobs_with_one_seed_are_refused_whatever_their_event_numbers(tmp_path, refusal):
+    def job(name, first, shift=0):
+        tree = events(100, first, pt=RISING + shift, boson=1500)
+        return write(tmp_path / name, tree | {"Jet": ak.concatenate([tree["Jet"]] * 3, axis=1)})
+
+    files = job("a.root", 0), job("b.root", 100, 0.5), job("c.root", 200)
+    message = refusal(*wprime_select(tmp_path, {"w_taunu": dataset(*files)}))
+    assert re.search(r"same simulated events stand in \S*a\.root .* in \S*c\.root", message)
+
+
+@pytest.mark.parametrize(("mass", "fits"), [(3000, True), (2400, False), (3600, False)])
+def test_a_wide_resonance_has_a_pole_too(tmp_path, rarefind, mass, fits):
+    bosons = 3000 + 150 * np.random.default_rng(0).standard_cauchy(3000)
+    file = write(tmp_path / "s.root", events(3000, boson=bosons.clip(300, 9000)))
+    command = wprime_select(tmp_path, {"wprime": dataset(file, mass=mass)})
+    assert ("peak at" in rarefind(*command, code=0 if fits else 2).stderr) != fits
 
 
 @pytest.mark.parametrize(
@@ -170,6 +230,7 @@ def test_the_generators_cross_section_in_another_unit_is_refused(tmp_path):
     [
         ("more", {"xsec": 0.0501}, True),
         ("more", {"xsec": 0.5, "filter_efficiency": 0.1}, True),
+        ("more", {"xsec": 0.05, "kfactor": 1.2}, True),
         ("w_ext1", {"xsec": 0.06}, True),
         ("w_extra_jet", {"xsec": 0.06}, False),
         ("more", {"xsec": 0.05, "slice": "antitop"}, False),

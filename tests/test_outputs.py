@@ -8,6 +8,7 @@ import pytest
 from spreading import contents
 from workspaces import one_bin
 
+from rarefind.analyses.tau_mass import WPRIME
 from rarefind.processors.errors import InputError
 from rarefind.workflow import run_folder
 from rarefind.workflow.executors import Execution
@@ -45,7 +46,7 @@ def test_another_search_or_command_is_refused_before_any_work(toy, refusal, is_r
     if is_released:
         as_released(out)
     (toy.folder / "w.json").write_text(json.dumps(one_bin(1, 3, 2)))
-    for command in (["wprime"], ["limit", toy.folder / "w.json"], ["demo"]):
+    for command in (["wprime"], ["limit", toy.folder / "w.json"]):
         assert "a result of `rarefind toy`" in refusal(*command, "--out", out)
     assert contents(out, *EVERYTHING) == finished
 
@@ -102,3 +103,12 @@ def test_one_table_is_not_replaced_by_another_commands(toy, rarefind, refusal):
 def test_the_demo_does_not_replace_a_users_run(toy, refusal):
     shutil.copytree(toy.run("run"), toy.folder / "results" / "toy")
     assert "your own files" in refusal("demo", "--out", toy.folder / "results")
+
+
+def test_neither_a_trial_nor_the_demos_samples_replace_a_real_run(tmp_path, refusal):
+    provenance = {"search": "wprime", "preset": "demo", "given": ["datasets"]}
+    files = {"results.json": '{"trial": false}', "provenance.json": json.dumps(provenance)}
+    run_folder.publish(tmp_path, files, "wprime")
+    assert "demo's samples would replace" in refusal("wprime", "--out", tmp_path)
+    trial = ("--datasets", WPRIME.demo_datasets, "--max-chunks", 1)
+    assert "a trial would replace" in refusal("wprime", *trial, "--out", tmp_path)

@@ -1,10 +1,11 @@
 """What keeps the commands quick must change no result."""
 
+import cProfile
 import os
+import pstats
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import awkward as ak
@@ -84,12 +85,12 @@ def test_kernels_are_cached_where_the_package_cannot_be_written(tmp_path):
     assert [python(code, cwd=tmp_path, env=environment) for _ in range(2)] == ["0\n", "1\n"]
 
 
-def test_a_wide_rntuple_opens_about_as_fast_as_a_ttree(tmp_path):
-    triggers = {f"HLT_path{number}": np.zeros(5, bool) for number in range(1400)}
-    content, seconds = nano_files.branches([{}] * 5) | triggers, {}
+def test_a_wide_rntuple_opens_with_about_the_work_of_a_ttree(tmp_path):
+    triggers = {f"HLT_path{number}": np.zeros(5, bool) for number in range(700)}
+    content, calls = nano_files.branches([{}] * 5) | triggers, {}
     for kind in ("TTree", "RNTuple"):
         path = nano_files.write(tmp_path / f"{kind}.root", content, kind=kind)
-        started = time.process_time()
-        assert {"Tau_pt", *triggers} <= set(trees.tree_branches(path, "Events"))
-        seconds[kind] = time.process_time() - started
-    assert seconds["RNTuple"] < 2 * seconds["TTree"]
+        with cProfile.Profile() as profile:
+            assert {"Tau_pt", *triggers} <= set(trees.tree_branches(path, "Events"))
+        calls[kind] = pstats.Stats(profile).total_calls
+    assert calls["RNTuple"] < 2 * calls["TTree"]

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import awkward as ak
 import dask_awkward as dak
+import nano_files
 import numpy as np
 import pandas as pd
 import pytest
@@ -233,6 +234,13 @@ def test_nanoaod_takes_the_two_hardest_taus_under_a_renamed_met(tmp_path):
         pd.testing.assert_frame_equal(fitted(f"{tmp_path / name}{tree}", tmp_path), table)
     with pytest.raises(InputError, match="no tree named Other"):
         fitted(f"{tmp_path}/a.root:Other", tmp_path)
+
+
+def test_a_placeholder_for_the_mets_angle_is_no_measurement(tmp_path):
+    taus = [{"pt": 45.0, "phi": 0.5}, {"pt": 35.0, "phi": 2.6}]
+    content = nano_files.branches([{"Tau": taus, "MET_phi": phi} for phi in (1.0, -9999.0)])
+    table = fitted(nano_files.write(tmp_path / "nano.root", content), tmp_path)
+    assert table.valid.tolist() == [1, 0]
 
 
 def test_a_cms_nanoaod_file(reference_data, tmp_path):

@@ -5,7 +5,7 @@ import json
 import awkward as ak
 import numpy as np
 import pytest
-from scipy.stats import binom
+from scipy.stats import beta, binom
 from toy_wprime import LUMINOSITY, arguments, falling, jets, saved_by, signals, taus
 
 from rarefind.analyses.tau_mass import WPRIME
@@ -145,7 +145,9 @@ def test_pairs_of_fakes_take_the_efficiency_of_true_taus_where_none_is_tagged():
     counts[:, :, 1, 0, 0] = [20, 80]
     counts[0, :, 0, 1, 0] = [5000, 0]
     assert depends_on_tags(counts)
-    assert fake_efficiency(counts) == pytest.approx([0.8])
+    efficiency, error = fake_efficiency(counts, np.array(["taus", "qcd"]))
+    assert efficiency[1] == pytest.approx([0.8])
+    assert error[1] == pytest.approx(beta(1, 1).std() / beta(1, 1).mean())
     counts[0, :, 0, 1, 0] = [1000, 4000]
     assert not depends_on_tags(counts)
 
@@ -185,3 +187,18 @@ def test_a_variations_own_files_change_the_tag_rates(limit_stage):
     true_share = 0.05 * 0.6 / (0.05 * 0.6 + XSEC * FAKE_RATE)
     assert changes["tau_id"][0] == pytest.approx(0.5 * true_share, rel=0.15)
     assert changes["fakes"][0] == pytest.approx(1 - true_share, rel=0.15)
+
+
+def test_each_process_has_its_own_trigger_efficiency_for_fakes():
+    counts = np.zeros((2, 2, 2, 2, 1))
+    counts[1, :, 0, :, 0] = [[90, 0], [30, 600]]
+    efficiency, error = fake_efficiency(counts, np.array(["qcd", "z_nunu"]))
+    assert efficiency[:, 0] == pytest.approx([0.25, 1], rel=0.04)
+    assert error[0] == pytest.approx(beta(31, 91).std() / beta(31, 91).mean())
+
+
+def test_a_borrowed_rate_carries_what_the_bins_own_tags_exceed_it_by():
+    counts = TagCounts(np.array([[9000, 1000, 200]]), np.array([[90, 10, 7]]))
+    highest = counts.rates()[0][0, 2] * (1 + counts.rate_errors()[0, 2])
+    assert highest == pytest.approx((7 - 7**0.5) / 200)
+    assert not counts.rate_errors()[0, :2].any()

@@ -136,6 +136,12 @@ def test_eight_scale_weights_are_nine_without_the_central_one(tmp_path, lists, u
     )
 
 
+def test_scale_weights_lose_a_common_factor_that_the_central_one_shows(tmp_path):
+    datasets = {"dy": simulation(*write_weights(tmp_path, a=[[w / 2 for w in NINE]]).values())}
+    varied = varied_xsecs(selected(tmp_path, datasets, scale(7, 1)), -1)
+    assert varied["scale", "up"] == pytest.approx(XSEC * NINE[7])
+
+
 def test_places_that_are_opposite_among_eight_are_taken_as_they_stand(tmp_path):
     paths = write_weights(tmp_path, a=[EIGHT], b=[NINE])
     stage = selected(tmp_path, {"dy": simulation(paths["a"])}, scale(7, 0))

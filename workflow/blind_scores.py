@@ -55,7 +55,9 @@ class Blinding:
         path = file.path if "://" in file.path else os.path.realpath(file.path)
         if path in self.data or path in self.simulation:
             return path not in self.data
+        names = {Path(path).name, file.header and file.header.origin.get("file")}
         is_copy = _size(path) in set(map(_size, self.data)) - {None}
+        is_copy |= any(Path(source).name in names for source in self.data)
         # Data in an ntuple often have the simulation's branches, filled with zeros.
         if is_copy or file.detector.format == ntuple.FORMAT:
             return False

@@ -16,13 +16,17 @@ _NOTHING = ("", "none", "null")
 _SPELLINGS = {
     "filter_efficiency": r"(gen)?filt(er)?eff(iciency)?",
     "kfactor": r"kfac(t|tor)?",
-    "branching_fraction": r"br|branching(fraction|ratio)",
-    "isSkim": r"isskim(med)?|skimmed",
+    "branching_fraction": r"br|bf|bratio|branching(fraction|ratio)",
+    "isSkim": r"isskim(med)?|skimmed|(is)?preselected",
     "xsec_unit": r"(xsec|xs|crosssection)units?",
 }
 """Patterns for keys in lower case, without all but their letters and digits."""
-_OTHER_FACTOR = re.compile(r"filt.*eff|eff.*filt|^filt(er)?$|match.*eff|kfac|branching")
-_OTHER_SUM = re.compile(r"sum(of)?(gen|mc|event)*w(eights?|gts?)?$")
+_OTHER_FACTOR = re.compile(
+    r"filt.*eff|eff.*filt|^filt(er)?$|match.*eff|kfac|branching|^scalefactor$"
+)
+_FACTOR_WORDS = {"br", "bf", "eff", "efficiency", "k", "kf"}
+_OTHER_SUM = re.compile(r"sum(of)?(gen|mc|event)*w(eights?|gts?)?(gen|total)?$")
+_OTHER_UNITS = {"ab", "fb", "nb", "ub", "µb", "mb"}
 _ERROR = re.compile(r"err|unc|up$|down$")
 
 
@@ -39,18 +43,14 @@ class Metadata(BaseModel):
     branching_fraction: float | None = Field(default=None, gt=0, le=1)
     filter_efficiency: float | None = Field(default=None, gt=0, le=1)
     isMC: bool | None = None  # noqa: N815
-    isSkim: bool = False  # noqa: N815
+    isSkim: bool | None = None  # noqa: N815
+    dropped_empty_files: bool = False
     holdout: bool = False
     sum_genweights: float | None = Field(default=None, gt=0)
     mass: float | None = Field(default=None, gt=0)
     slice: str | None = None
     study: str | None = None
     variation: str = NOMINAL
-
-    @property
-    def full_xsec(self) -> float | None:
-        """The cross-section in pb with its factors, before the generator's filter."""
-        return self.xsec and self.xsec * (self.kfactor or 1) * (self.branching_fraction or 1)
 
     @model_validator(mode="before")
     @classmethod
@@ -105,7 +105,9 @@ class Metadata(BaseModel):
         by_lower_case = {name.lower(): name for name in unset}
         for key, value in (self.model_extra or {}).items():
             bare = _bare(key)
-            if _OTHER_FACTOR.search(bare):
+            if "unit" in bare and str(value).strip().lower() in _OTHER_UNITS:
+                raise ValueError(f"'xsec' must be in pb, and not in {value}. Convert it.")
+            if _OTHER_FACTOR.search(bare) or _FACTOR_WORDS.intersection(_words(key)):
                 if _is_factor(value) and not _ERROR.search(bare):
                     raise ValueError(
                         f"It is not clear whether 'xsec' includes {key!r}. If it does, remove the "
@@ -131,6 +133,15 @@ def checked_name(name: str) -> str:
 
 def _bare(key: str) -> str:
     return re.sub(r"[\W_]", "", key).lower()
+
+
+def _words(key: str) -> list[str]:
+    """Split a key at its signs and capitals.
+
+    >>> _words("genEff"), _words("kNNLO"), _words("BR_tautau")
+    (['gen', 'eff'], ['k', 'nnlo'], ['br', 'tautau'])
+    """
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", key)]
 
 
 def _is_factor(value: object) -> bool:

@@ -37,8 +37,12 @@ class Dataset:
     replaces: str | None = None
     """For a systematic variation, the nominal dataset in whose place it stands."""
     filter_efficiency: float = 1.0
-    is_skim: bool = False
-    """Whether its metadata say that a selection has removed events."""
+    xsec_factor: float = 1.0
+    """The K-factor and branching fraction by which ``xsec`` differs from the stated one."""
+    is_skim: bool | None = None
+    """Whether a selection has removed events, if its metadata say."""
+    dropped_empty_files: bool = False
+    """Whether files without an event were left out, so that the others' ``Runs`` fall short."""
     slice: str | None = None
     """Datasets with different labels share no phase space, however alike they look."""
 
@@ -52,16 +56,23 @@ class Dataset:
         """Whether it stands in for a nominal dataset in a systematic variation."""
         return self.study is None and self.variation != NOMINAL
 
+    @property
+    def stated_xsec(self) -> float | None:
+        """The cross-section without its factors."""
+        return self.xsec and self.xsec / self.xsec_factor
+
     def metadata(self) -> dict[str, Any]:
         """Return what a dataset JSON must say of it, besides its files."""
         metadata = {
             "process": self.process,
             "isMC": not self.is_data,
             "holdout": self.holdout,
-            "xsec": self.xsec,
+            "xsec": self.stated_xsec,
+            "kfactor": None if self.xsec_factor == 1 else self.xsec_factor,
             "sum_genweights": self.sum_weights,
             "filter_efficiency": None if self.filter_efficiency == 1 else self.filter_efficiency,
-            "isSkim": self.is_skim or None,
+            "isSkim": self.is_skim,
+            "dropped_empty_files": self.dropped_empty_files or None,
             "slice": self.slice,
             "mass": self.mass,
             "study": self.study,
@@ -148,19 +159,22 @@ def _dataset(name: str, content: object, source: Path) -> Dataset:
             tree = next(iter(trees), entry.treename and entry.treename.strip()) or None
             files += [(file, tree) for file in expand(pattern, source.parent)]
     process = metadata.process or name.strip()
+    factor = (metadata.kfactor or 1.0) * (metadata.branching_fraction or 1.0)
     return Dataset(
         name=name,
         files=tuple(sorted(files, key=lambda file: file[0])),
         process=process,
         is_data=process.lower() == DATA_PROCESS if metadata.isMC is None else not metadata.isMC,
         holdout=metadata.holdout,
-        xsec=metadata.full_xsec,
+        xsec=metadata.xsec and metadata.xsec * factor,
         sum_weights=metadata.sum_genweights,
         mass=metadata.mass,
         study=metadata.study,
         variation=metadata.variation,
         filter_efficiency=metadata.filter_efficiency or 1.0,
+        xsec_factor=factor,
         is_skim=metadata.isSkim,
+        dropped_empty_files=metadata.dropped_empty_files,
         slice=metadata.slice,
     )
 

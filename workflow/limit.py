@@ -33,7 +33,8 @@ _TYPICAL_TOY_ROUNDS = 22
 """About ten points with two hypotheses each, and the discovery test: for the progress bar."""
 _MARKED = (
     f"There is no observed limit: a blind run wrote this workspace, as the {MARK} in its "
-    "measurement's name says, and its data are simulated. A run with --unblind writes the data."
+    "measurement's name says, and its data are simulated. A run with --unblind writes the data, "
+    "unless its fit fails to describe them."
 )
 _ASIMOV = (
     "There is no observed limit: the data are not whole numbers but the expected background "

@@ -1,7 +1,7 @@
 """Finds the events that stand twice among a run's files."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,6 +17,9 @@ from .datasets import Dataset
 
 ORIGIN, CONTENT = "rarefind_origin", "rarefind_content"
 """The fields that rows carry until they are sorted: their file's number, and a hash of momenta."""
+_SKETCH_SIZE = 16
+_TELLING_VALUES = 8
+"""No two events agree in this many momenta by chance, even if those are rounded."""
 
 
 class Origin(NamedTuple):
@@ -80,6 +83,26 @@ class Repeats:
     def _pairs(self, earlier: Vector, later: Vector) -> list[tuple[Origin, Origin]]:
         pairs = sorted(set(zip(earlier.tolist(), later.tolist(), strict=True)))
         return [(self.origins[first], self.origins[second]) for first, second in pairs]
+
+
+def sketch(content: Vector, values: Vector) -> list[int]:
+    """Return the least hashes of some events: files that share events are likely to share one."""
+    hashes, counts = np.unique(content[values >= _TELLING_VALUES], return_counts=True)
+    # Momenta that recur within a file, as those of a particle gun may, tell no event apart.
+    return [*map(int, hashes[counts == 1][:_SKETCH_SIZE])]
+
+
+def refuse_renumbered(sketches: Iterable[tuple[Origin, Sequence[int]]]) -> None:
+    """Raise for jobs with one seed, whose equal events have numbers of their own.
+
+    It takes each file with the sketches of all its chunks.
+    """
+    holders: dict[int, list[Origin]] = defaultdict(list)
+    for origin, hashes in sketches:
+        for content in sorted(set(hashes))[:_SKETCH_SIZE]:
+            for earlier in holders[content]:
+                _refuse_copy(earlier, origin)
+            holders[content].append(origin)
 
 
 def _refuse_copy(first: Origin, second: Origin) -> None:

@@ -3,20 +3,16 @@
 import math
 import re
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from itertools import combinations
 
 from pydantic import BaseModel
 
-from ..processors import skim
 from ..processors.errors import InputError, suggest
-from ..processors.files import read_skim_header
-from ..simulation.recipes import Collider
 from .datasets import Dataset
 from .search import Search, Stage
 from .settings import SearchSettings
 
-_SAME_XSEC = 0.05
+SAME_XSEC = 0.05
 """Two runs of a generator give cross-sections that agree within this share."""
 _EXTENSION = re.compile(r"[\W_]ext(ension)?\d*(?![a-z])", re.IGNORECASE)
 
@@ -42,7 +38,8 @@ def check_processes(
             raise InputError(
                 f"Datasets {first.name!r} and {second.name!r} have the same process and "
                 f"{likeness}, so that process would count twice. List their files in one dataset, "
-                "with one xsec. If they are different parts of it, give each its own 'slice'."
+                "with one xsec, and run each year apart, with its luminosity. Only if they cover "
+                "different final states or kinematic ranges, give each its own 'slice'."
             )
 
 
@@ -51,28 +48,17 @@ def _likeness(first: Dataset, second: Dataset) -> str:
     is_sliced = first.slice and second.slice and first.slice != second.slice
     if is_sliced or (first.process, first.mass) != (second.process, second.mass):
         return ""
-    one, other = ((each.xsec or 0) * each.filter_efficiency for each in (first, second))
-    if math.isclose(one, other, rel_tol=_SAME_XSEC):
-        return "xsec" if one == other else "nearly the same xsec"
+    filtered = [(each.xsec or 0) * each.filter_efficiency for each in (first, second)]
+    if filtered[0] == filtered[1]:
+        return "xsec"
+    # One may lack the other's factors, but two filters split one cross-section.
+    has_factors = [each.xsec_factor * each.filter_efficiency != 1 for each in (first, second)]
+    stated = (first.stated_xsec or 0, second.stated_xsec or 0)
+    compared = [filtered] if all(has_factors) else [filtered, stated]
+    if any(math.isclose(one, other, rel_tol=SAME_XSEC) for one, other in compared):
+        return "nearly the same xsec"
     names = {_EXTENSION.sub("", each.name) for each in (first, second)}
     return "the names of a sample and its extension" if len(names) == 1 else ""
-
-
-def check_energy(search: Search, settings: SearchSettings, datasets: Sequence[Dataset]) -> None:
-    """Raise for a sample that `rarefind simulate` made at another energy than the search's."""
-    if not isinstance(search.collider, Collider):
-        return
-    wanted = settings.simulation.energy or search.collider.energy
-    for dataset in datasets:
-        (path, tree), energy = dataset.files[0], wanted
-        if tree in {None, skim.TREE}:
-            with suppress(InputError):  # It is no skim, or a bad file, which is for select.
-                energy = read_skim_header(path).recipe("collider").get("energy", wanted)
-        if energy != wanted:
-            raise InputError(
-                f"Dataset {dataset.name!r} was simulated at {energy:g} GeV, but the search is at "
-                f"{wanted:g} GeV. Give all samples and the search one simulation.energy."
-            )
 
 
 def check_studies(search: Search, stages: Sequence[Stage], datasets: Sequence[Dataset]) -> None:

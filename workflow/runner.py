@@ -12,13 +12,14 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from ..processors.errors import InputError
 from ..processors.paths import fingerprint
 from . import executors
 from .datasets import Dataset, load_datasets
 from .executors import Execution, Pool
 from .progress import console
 from .recorded_jets import with_recorded_jets
-from .roles import check_energy, check_studies
+from .roles import check_studies
 from .run_folder import (
     PROVENANCE,
     REPORT,
@@ -34,9 +35,11 @@ from .run_folder import (
 )
 from .search import DEMO_PRESET, STANDARD_PRESET, load_search
 from .settings import SearchSettings, configured, override, to_toml
+from .simulated_skims import check_headers
 from .skipped_files import noticing_repairs
 from .sources import source_hash
 from .stages import PUBLIC, StageStore
+from .validation import read_json
 from .variations import check_variations, pair_variations
 
 
@@ -67,15 +70,16 @@ def run_search(request: Request, shared: Callable[[], Pool] | None = None) -> No
     settings = _with_options(stated, request)
     stages = search.chosen_stages(request.until, settings.studies)
     refuse_foreign(request.out, [REPORT, RESULTS, SETTINGS, PROVENANCE], request.search)
+    _refuse_lesser_run(request, preset, settings)
     check_variations(search, settings, ())  # Before any simulation.
     datasets = pair_variations(load_datasets(_datasets_file(request, preset, settings)))
     if request.datasets:
         settings = with_recorded_jets(settings, datasets)
+        check_headers(search, settings, datasets)
     settings_file = _settings_file(request, stated, settings)
     search.check(settings, [each for each in datasets if each.is_nominal])
     check_variations(search, settings, datasets)
     check_studies(search, stages, datasets)
-    check_energy(search, settings, datasets)
     seen = {path: fingerprint(path) for each in datasets for path, _ in each.files}
     versions = noticing_repairs(seen, request.out / "stages")
     fingerprints = {each.name: [versions[path] for path, _ in each.files] for each in datasets}
@@ -112,6 +116,24 @@ def _with_options(stated: SearchSettings, request: Request) -> SearchSettings:
         if getattr(stated, key) and not options[key]:
             console.print(f"{request.config}: {key} is ignored, since only {option} sets it.")
     return override(stated, options, "The command line")
+
+
+def _refuse_lesser_run(request: Request, preset: str, settings: SearchSettings) -> None:
+    """Raise if a trial, or a demo for want of --datasets, would replace a real run's results."""
+    if not (request.out / RESULTS).exists() or not (request.out / PROVENANCE).exists():
+        return
+    earlier = read_json(request.out / PROVENANCE)
+    was_demo = earlier["preset"] == DEMO_PRESET and "datasets" not in earlier.get("given", ())
+    if settings.trial and not read_json(request.out / RESULTS).get("trial") and not was_demo:
+        lesser = "a trial"
+    elif preset == DEMO_PRESET and not request.datasets and not was_demo:
+        lesser = "a run on the demo's samples"
+    else:
+        return
+    raise InputError(
+        f"{request.out} holds the results of a full run, which {lesser} would replace. Choose "
+        "another --out."
+    )
 
 
 def _settings_file(request: Request, stated: SearchSettings, used: SearchSettings) -> Path | str:

@@ -7,13 +7,10 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from ..processors import skim
 from ..processors.base import RecordProcessor
 from ..processors.errors import InputError
 from ..processors.event_settings import WeightVariation
-from ..processors.files import EventFile, inspect
 from ..processors.prepared import Prepared
-from ..processors.records import branch_part
 from ..processors.scale_factors import Evaluator
 from ..processors.tasks import write_atomically
 from ..stats.variations import UP
@@ -24,6 +21,7 @@ from .events import COLLISIONS, SIMULATION, VARIATIONS
 from .shards import Member, ShardWriter
 from .stages import OUTPUT, Run, Settings
 from .totals import Totals
+from .trigger_checks import check_triggers
 from .variation_checks import check_factors
 from .variations import Variation, list_variations
 
@@ -139,10 +137,10 @@ def _select(stage: Run[Any], plan: _Plan) -> dict[str, Totals]:
     }
     for writer in writers.values():
         writer.open_files()
-    files = [file for writer in writers.values() for file in writer.files.values()]
-    record_detectors(stage, files)
+    files = {source: file for each in writers.values() for source, file in each.files.items()}
+    record_detectors(stage, files.values())
     if plan.corrected:
-        _check_triggers(stage, files)
+        check_triggers(stage, files)
     totals: dict[str, Totals] = {}
     for writer in writers.values():
         for name, own in writer.write().items():
@@ -154,18 +152,3 @@ def _select(stage: Run[Any], plan: _Plan) -> dict[str, Totals]:
     for writer in writers.values():
         writer.remove_chunks()
     return totals
-
-
-def _check_triggers(stage: Run[Any], files: Sequence[EventFile]) -> None:
-    """Raise for a trigger that no file has, which is misspelt."""
-    read = {name for file in files for name in file.branches}
-    for trigger in stage.settings.events.triggers if files else ():
-        if read.isdisjoint([trigger, skim.raw_source(trigger, read)]):
-            hint = ""
-            try:  # Its refusal names the nearest branches.
-                inspect(files[0].path, [branch_part(trigger)], files[0].tree, files[0].layout)
-            except InputError as error:
-                hint = "" if files[0].header else f" {error}"
-            raise InputError(
-                f"No file has the trigger {trigger}. Mend or remove it in events.triggers.{hint}"
-            )

@@ -4,8 +4,10 @@ import hashlib
 import json
 import math
 import shutil
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,7 +23,7 @@ from .datasets import Dataset
 from .executors import Pool
 from .processing import Source, inspect_all, process
 from .regroup import regroup, write_rows
-from .repeats import CONTENT, ORIGIN, Origin, Repeats
+from .repeats import CONTENT, ORIGIN, Origin, Repeats, refuse_renumbered, sketch
 from .settings import Trial
 from .totals import ChunkSums, Totals, add_up, check_files
 
@@ -88,7 +90,13 @@ class ShardWriter:
                 "No event of the collision data passes events.luminosity_mask, events.triggers "
                 "and events.flags, and the processor's own cuts."
             )
-        repeats = Repeats(self._origins(), is_data=self._is_data)
+        origins, sketches = self._origins(), defaultdict[Source, list[int]](list)
+        for chunk, sums in chain.from_iterable(read.values()):
+            sketches[chunk.file.path, chunk.file.tree] += sums.sketch
+        refuse_renumbered(
+            (origin, sketches[origin.file.path, origin.file.tree]) for origin in origins.values()
+        )
+        repeats = Repeats(origins, is_data=self._is_data)
         paths = [self._path(chunk) for chunks in read.values() for chunk, _ in chunks]
         regroup(paths, rows, self.folder, repeats.sorted_once)
         return {
@@ -173,6 +181,7 @@ class ShardWriter:
             rows=len(rows),
             squares=float(np.square(weight).sum()),
             has_negative=bool((weight < 0).any()),
+            sketch=sketch(ak.to_numpy(events["content"]), ak.to_numpy(events["values"])),
         )
 
     def _origins(self) -> dict[int, Origin]:

@@ -105,7 +105,7 @@ class StageStore:
 
     def _datasets(self, stage: Stage, *, varied: bool) -> list[Dataset]:
         return [
-            each if stage.cross_sections else dataclasses.replace(each, xsec=None)
+            each if stage.cross_sections else dataclasses.replace(each, xsec=None, xsec_factor=1.0)
             for each in self.datasets
             if each.study in {None, stage.name} and (varied or not each.is_variation)
         ]

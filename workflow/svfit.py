@@ -87,6 +87,8 @@ def _tau_pairs(records: ak.Array) -> dict[str, ak.Array]:
         pairs[f"type{leg}"] = ak.Array(np.full(len(taus), Decay.HADRONS))
         pairs |= {f"{name}{leg}": taus[field][:, leg - 1] for name, field in _LEG_FIELDS.items()}
     pt, phi = records["met", "pt"], records["met", "phi"]
+    # A placeholder would not show in the components.
+    pt = ak.where((pt >= 0) & (abs(phi) <= 2 * np.pi), pt, np.nan)
     covariance = {f"cov_{axes}": records["metcov", axes] for axes in ("xx", "xy", "yy")}
     return pairs | {"met_x": pt * np.cos(phi), "met_y": pt * np.sin(phi)} | covariance
 

@@ -18,7 +18,6 @@ NEARLY_ALL = 0.9
 _ROUNDING = 0.01
 """Two statements of one sum of weights may differ by this share."""
 _CHANCE_SIGMAS = 2.5
-_PER_PICOBARN = {"fb": 1e3, "nb": 1e-3, "µb": 1e-6, "mb": 1e-9}
 
 
 class ChunkSums(NamedTuple):
@@ -32,6 +31,8 @@ class ChunkSums(NamedTuple):
     squares: float
     """Of all events' weights."""
     has_negative: bool
+    sketch: Sequence[int] = ()
+    """A sample of its events' contents, for :func:`.repeats.refuse_renumbered`."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,9 @@ def add_up(
         share_kept=math.fsum(sums.kept_weights for _, sums in read) / stored if stored else 1.0,
     )
     _check_read(dataset, files, totals, math.sqrt(math.fsum(sums.squares for _, sums in read)))
-    if dataset.sum_weights and not dataset.is_data:
+    if not (dataset.sum_weights or dataset.is_data):
+        _check_runs_sum(dataset, files, totals)
+    elif not dataset.is_data:
         _check_stated_sum(dataset, files, totals, signed=any(sums.has_negative for _, sums in read))
     return totals
 
@@ -107,16 +110,17 @@ def check_files(dataset: Dataset, files: Sequence[EventFile]) -> None:
     """Raise, before any work, if what the files say of themselves contradicts the metadata."""
     if dataset.is_data or not files:
         return
-    _check_xsec_unit(dataset, files)
     if not dataset.sum_weights:
         _refuse_preselected(dataset, files)
     elif len(files) == len(dataset.files) and all(file.generated_weights for file in files):
         generated = math.fsum(file.generated_weights or 0 for file in files)
-        if not math.isclose(generated, dataset.sum_weights, rel_tol=_ROUNDING):
+        is_explained = dataset.dropped_empty_files and generated < dataset.sum_weights
+        if not (is_explained or math.isclose(generated, dataset.sum_weights, rel_tol=_ROUNDING)):
             raise InputError(
                 f"Dataset {dataset.name!r} has a sum_genweights of {dataset.sum_weights:g}, but "
-                f"Runs.genEventSumw of its files adds up to {generated:g}. Give the sum for just "
-                "the files that are listed."
+                f"Runs.genEventSumw of its files adds up to {generated:g}. If the list holds "
+                "only a part of the sample, give the sum of that part. If it is whole, but your "
+                "skim wrote no file where no event passed, set dropped_empty_files to true."
             )
 
 
@@ -139,20 +143,6 @@ def _refuse_preselected(dataset: Dataset, files: Sequence[EventFile]) -> None:
             )
 
 
-def _check_xsec_unit(dataset: Dataset, files: Sequence[EventFile]) -> None:
-    # A better cross-section may replace the generator's, but not that very one in another unit.
-    generated = [file.header.xsec for file in files if file.header and file.header.xsec]
-    if not dataset.xsec or not generated:
-        return
-    mean = math.fsum(generated) / len(generated)
-    for unit, factor in _PER_PICOBARN.items():
-        if math.isclose(dataset.xsec, mean * factor, rel_tol=0.05):
-            raise InputError(
-                f"Dataset {dataset.name!r} has an xsec of {dataset.xsec:g}, which is the "
-                f"{mean:.4g} pb of its files in {unit}. Give it in pb."
-            )
-
-
 def _check_read(dataset: Dataset, files: Sequence[EventFile], totals: Totals, error: float) -> None:
     where, lost = f"Dataset {dataset.name!r}", " ".join(totals.skipped_files.values())
     # A tight skim may leave no event, or by chance a few with negative weights.
@@ -171,6 +161,17 @@ def _check_read(dataset: Dataset, files: Sequence[EventFile], totals: Totals, er
         )
 
 
+def _check_runs_sum(dataset: Dataset, files: Sequence[EventFile], totals: Totals) -> None:
+    """Where a ``Runs`` tree has no count of events, only its sum of weights shows a skim."""
+    if totals.share_read == 1 and all(f.generated_weights and not f.generated for f in files):
+        generated = math.fsum(file.generated_weights or 0 for file in files)
+        if not math.isclose(generated, totals.sum_weights, rel_tol=_ROUNDING):
+            raise InputError(
+                f"Dataset {dataset.name!r} has a sum of weights of {totals.sum_weights:g}, but "
+                f"Runs.genEventSumw adds up to {generated:g}. Give sum_genweights in the metadata."
+            )
+
+
 def _check_stated_sum(
     dataset: Dataset, files: Sequence[EventFile], totals: Totals, *, signed: bool
 ) -> None:
@@ -181,6 +182,11 @@ def _check_stated_sum(
         raise InputError(
             f"{where} has a sum of weights of {totals.sum_weights:g}, which is more than its "
             f"sum_genweights of {dataset.sum_weights:g}. Give the sum for all of its files."
+        )
+    if totals.share_read == 1 and share < 1 - _ROUNDING and dataset.is_skim is False:
+        raise InputError(
+            f"{where} is no skim by its metadata, yet its files hold only {share:.1%} of its "
+            "sum_genweights. List all files, or leave that sum out."
         )
     held = sum(file.header.events if file.header else file.entries for file in files)
     counts = {held, sum(file.generated or 0 for file in files)}

@@ -1,5 +1,6 @@
 """The systematic variations of a run, from its config and its ``variation`` datasets."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ from ..processors.errors import InputError, suggest
 from ..processors.event_settings import WeightVariation
 from ..stats.variations import DOWN, UP
 from .datasets import Dataset
+from .roles import SAME_XSEC
 from .search import Search
 from .settings import SearchSettings
 from .variation_names import same_source, sides_of
@@ -121,7 +123,19 @@ def _pairs(nominal: Sequence[Dataset], varied: Sequence[Dataset]) -> Iterator[tu
         for first, second in zip(old, new, strict=True):
             if first.xsec and not second.xsec:
                 raise InputError(f"Dataset {second.name!r} needs 'xsec', in pb, in its metadata.")
+            _check_factors(first, second)
             yield first.name, second.name
+
+
+def _check_factors(nominal: Dataset, varied: Dataset) -> None:
+    """Raise if a forgotten factor would pass for the variation's effect."""
+    factors = [each.xsec_factor * each.filter_efficiency for each in (nominal, varied)]
+    xsecs = [(each.xsec or 0) * each.filter_efficiency for each in (nominal, varied)]
+    if factors.count(1) == 1 and not math.isclose(*xsecs, rel_tol=SAME_XSEC):
+        raise InputError(
+            f"Only one of {nominal.name!r} and its variation {varied.name!r} has a kfactor, "
+            "branching_fraction or filter_efficiency. Give them for both."
+        )
 
 
 def _check_processes(weights: Sequence[WeightVariation], processes: Sequence[str]) -> None:

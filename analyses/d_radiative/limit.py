@@ -44,7 +44,7 @@ def run(stage: Run[Settings]) -> None:
         "sidebands": _sidebands(real, default) if has_data else None,
     }
     try:
-        if not has_data:
+        if not experiment.is_real:
             require_leading_backgrounds(candidates)
         outcome |= _limits(stage, experiment, default, passed)
     except StatsError as error:

@@ -29,6 +29,7 @@ def run(stage: Run[Settings]) -> None:
     try:
         measurement.check(stage.datasets)
         cut = choose_cut(tuning)
+        measurement.check_bounded(cut)
         with_data = measurement.workspace_with_data(cut) if measurement.is_unblinded else None
         squares = dijet_squares(stage, REFERENCE, varied, cut)
         outcome = {

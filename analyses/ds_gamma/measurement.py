@@ -25,6 +25,8 @@ _WORST_NORMALISATION = 10
 MIN_FAKES = 10
 """With fewer fake photons in the test events, the dijet background is not known well enough."""
 
+_NEGLIGIBLE_EVENTS = 0.1
+
 
 class Measurement:
     """Everything that is read from the test events. Figures are pairs of value and error."""
@@ -61,6 +63,16 @@ class Measurement:
                     f"The signal has no {state} events. Add some, or check signal.boson and "
                     "signal.xsecs."
                 )
+
+    def check_bounded(self, cut: int) -> None:
+        """Raise if more background could hide than is seen, which no expected limit would show."""
+        unseen = Unseen(self.yields).variance()[:, cut]
+        if (error := np.sqrt(unseen.sum())) > max(self.background(cut)[0], _NEGLIGIBLE_EVENTS):
+            raise StatsError(
+                f"A dataset of {self.settings.processes.backgrounds[unseen.argmax()]!r} has no "
+                f"selected event, and could hide {error:.2g}, more than all simulated background. "
+                "Simulate more of it."
+            )
 
     def working_point(self, cut: int, toys: Toys) -> dict[str, Any]:
         """Return the efficiencies, backgrounds and expected limits at one cut."""

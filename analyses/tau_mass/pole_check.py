@@ -15,9 +15,8 @@ from .settings import Settings
 _BIN = 0.01
 """In the logarithm of the mass."""
 _EDGES = np.exp(np.arange(0, 16, _BIN))
-_WINDOW = 7
-"""This many bins hold most of a narrow resonance's peak."""
-_TOLERANCE = 0.04
+_NARROW, _WIDE = 7, 25
+"""This many bins hold most of a resonance's peak. The pole must lie within that window."""
 _FEWEST_EVENTS = 10
 
 
@@ -35,24 +34,34 @@ def check_poles(stage: Run[Settings]) -> None:
 
 
 def _check(dataset: Dataset, spectrum: Vector) -> None:
-    pole, peak = dataset.mass or 0, _peak(spectrum)
+    pole = dataset.mass or 0
+    narrow, wide = (_peak(spectrum, width) for width in (_NARROW, _WIDE))
+    is_narrow = narrow and (not wide or _is_within(narrow, wide, _WIDE))
+    peak, width = (narrow, _NARROW) if is_narrow else (wide, _WIDE)
     shares = spectrum.cumsum() / spectrum.sum()
     low, median, high = _EDGES[np.searchsorted(shares, [0.05, 0.5, 0.999]) - 1]
-    # A wide resonance has no narrow peak, and a very heavy one is made mostly far below its pole.
-    if not (abs(pole / peak - 1) < _TOLERANCE if peak else low <= pole <= 1.5 * high):
+    # A very wide resonance has no peak, and a very heavy one is made mostly far below its pole.
+    if not (_is_within(pole, peak, width) if peak else low <= pole <= 1.5 * high):
         raise InputError(
             f"Dataset {dataset.name!r} has the mass {pole:g}, but the bosons in its files "
             f"{'peak at' if peak else 'lie around'} {peak or median:.0f} GeV. Give its pole in GeV."
         )
 
 
-def _peak(spectrum: Vector) -> float | None:
+def _is_within(mass: float, peak: float, width: int) -> bool:
+    return abs(mass / peak - 1) < _BIN * (width + 1) / 2
+
+
+def _peak(spectrum: Vector, width: int) -> float | None:
     """Return the mass of the fullest window that stands far above those on both sides, if any."""
-    inside = np.convolve(spectrum, np.ones(_WINDOW), "same")
-    beside = np.maximum(np.roll(inside, _WINDOW), np.roll(inside, -_WINDOW))
+    inside = np.convolve(spectrum, np.ones(width), "same")
+    beside = np.maximum(np.roll(inside, width), np.roll(inside, -width))
     stands_out = (inside > 3 * beside) & (inside - beside > 4 * np.sqrt(inside + beside))
+    if width == _WIDE:  # A steep fall from the generator's lower cut is no peak.
+        stands_out &= np.roll(inside, width) > 0.1 * beside
+        stands_out &= np.roll(inside, width + width // 2) > 0
     if not stands_out.any():
         return None
-    window = np.argmax(inside * stands_out) + np.arange(_WINDOW) - _WINDOW // 2
+    window = np.argmax(inside * stands_out) + np.arange(width) - width // 2
     centres = _EDGES.take(window - 1, mode="clip") * np.exp(_BIN / 2)
     return float(np.average(centres, weights=spectrum.take(window, mode="clip")))

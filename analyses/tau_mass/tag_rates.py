@@ -53,6 +53,19 @@ class TagCounts:
         tags = np.maximum(self.tagged, 1)  # No tag does not show that the rate is 0.
         return np.where(alone, ratio(tags, self.jets), inclusive), np.where(alone, tags, all_tags)
 
+    def rate_errors(self) -> Vector:
+        """Return the relative errors of rates from few tags, or of borrowed ones that seem too low.
+
+        >>> few = TagCounts(np.array([[9000, 1000, 200]]), np.array([[90, 10, 7]]))
+        >>> few.rate_errors().round(2)
+        array([[0.  , 0.  , 1.07]])
+        """
+        rates, tags = self.rates()
+        counting = ratio((tags > 0) & (tags < MIN_EFFECTIVE_EVENTS), np.sqrt(tags))
+        predicted = rates * self.jets
+        excess = np.maximum(self.tagged - np.sqrt(self.tagged) - predicted, 0)
+        return np.asarray(np.hypot(counting, ratio(excess, predicted)))
+
 
 def contradicts(
     tagged: Vector, trials: Vector, predicted: Vector, *, slack: ArrayLike = 0
@@ -80,11 +93,10 @@ def measure_tagging(stage: Run[Settings]) -> tuple[Tagging, dict[str, Any]]:
     biased = always_tagged | _cut_on_tags(counts, whole, process, preselected)
 
     pooled = counts.pooled(measures & ~biased[:, None])
-    rates, tags = pooled.rates()
+    rates = pooled.rates()[0]
     counted = biased[:, None] | ~pooled.tagged.any(axis=-1)
     counted[preselected, 1] = True  # True taus are tagged often enough to take no risk.
-    few = (tags[0] > 0) & (tags[0] < MIN_EFFECTIVE_EVENTS)
-    errors = ratio(few, np.sqrt(tags[0]))
+    errors = pooled.rate_errors()[0]
     tagging = Tagging(_by_dataset(rates, counts, measures[:, 0]), errors, counted)
     report = {"rates": rates, "jets": pooled.jets, "tagged": pooled.tagged}
     return _checked(stage, tagging), {key: values.tolist() for key, values in report.items()}
@@ -166,7 +178,7 @@ def _by_dataset(rates: Vector, counts: TagCounts, tau_free: Vector) -> Vector:
 
 
 def _checked(stage: Run[Settings], tagging: Tagging) -> Tagging:
-    """Compare the weighted candidates with a direct count, before the trigger and behind it."""
+    """Compare the weighted candidates with a direct count, and measure what a trigger does."""
     datasets, sums = len(stage.datasets), Counter[str]()
     for shard in read_candidates(stage):
         used = shard.where(shard.nominal & ~shard.of_process(*stage.settings.processes.ignored))
@@ -182,9 +194,12 @@ def _checked(stage: Run[Settings], tagging: Tagging) -> Tagging:
     counted = tagging.counted | contradicts(*totals["closure"], slack=_TOLERANCE)
     if not (stage.settings.events.triggers and depends_on_tags(totals["trigger"])):
         return replace(tagging, counted=counted)
+    process = np.array([dataset.process for dataset in stage.datasets])
+    efficiency, errors = fake_efficiency(totals["trigger"], process)
     return replace(
         tagging,
         counted=counted | [False, True],
-        trigger=fake_efficiency(totals["trigger"]),
+        trigger=efficiency,
+        trigger_errors=errors,
         scale_factors=mean_scale_factors(totals["scale_factors"]),
     )

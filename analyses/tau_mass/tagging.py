@@ -25,7 +25,10 @@ class Tagging:
     counted: Vector
     """By [dataset, with a fake or all real]: whether candidates count by their own tags."""
     trigger: Vector | None = None
-    """For a trigger that depends on the tags: the share of tagged fakes that pass, by cell."""
+    """For a trigger that depends on the tags: the share of tagged fakes that pass, by dataset and
+    cell."""
+    trigger_errors: Vector | None = None
+    """Relative, by dataset."""
     scale_factors: Vector | None = None
     """With ``trigger``: their mean without and with a true tau, for the events that fail it."""
 
@@ -56,7 +59,7 @@ class Tagging:
         if self.trigger is not None and self.scale_factors is not None:
             # An untagged jet's event says nothing of whether it would have fired with a tag.
             mean_factor = self.scale_factors[_has_true_tau(events)[event]]
-            if_tagged = self.trigger[trigger_cell(candidates)]
+            if_tagged = self.trigger[candidates.column("dataset"), trigger_cell(candidates)]
             if_tagged *= np.where(correction != 0, correction, mean_factor)
             correction = np.where(self.counts_tags(candidates), correction, if_tagged)
         chance = self.chance(candidates) if chance is None else chance
@@ -66,7 +69,10 @@ class Tagging:
         """Return the relative error of each weight that comes from few tagged jets."""
         real, pt_bin = tau_classes(candidates.events.rows)
         by_jet = np.where(real, 0, self.fake_rate_errors[pt_bin])
-        return np.asarray(by_jet[candidates.leg_rows].sum(axis=0) * ~self.counts_tags(candidates))
+        error = by_jet[candidates.leg_rows].sum(axis=0)
+        if self.trigger_errors is not None:
+            error = np.hypot(error, self.trigger_errors[candidates.column("dataset")])
+        return np.asarray(error * ~self.counts_tags(candidates))
 
 
 def scale_factor_sums(events: Events) -> Vector:

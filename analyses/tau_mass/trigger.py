@@ -46,17 +46,21 @@ def depends_on_tags(counts: Vector) -> bool:
     return bool(-excess > _SIGNIFICANT * error and fakes[1].sum() < _FAR_FEWER * if_tagged)
 
 
-def fake_efficiency(counts: Vector) -> Vector:
-    """Return by cell the share of tagged candidates with a fake that pass.
+def fake_efficiency(counts: Vector, process: Vector) -> tuple[Vector, Vector]:
+    """Return the share of tagged fakes that pass by [dataset, cell], and its relative error.
 
-    Those are few, so all tagged candidates give the turn-on, and the fakes only its height.
+    Those are few, so all tagged candidates give the turn-on, and a process's fakes only its height.
     """
     tagged = counts[1].sum(axis=2)
     passing, total = tagged[1].sum(axis=0), tagged.sum(axis=(0, 1))
     turn_on = np.where(total > 0, ratio(passing, total), ratio(passing.sum(), total.sum()))
-    fakes = tagged[:, 0]
-    height = (fakes[1].sum() + 1) / (fakes.sum(axis=0) @ turn_on + 1)
-    return np.asarray(np.minimum(height * turn_on, 1))
+    fakes = (process[:, None] == process) @ counts[1, :, 0]
+    passed, trials = fakes[1].sum(axis=-1), fakes.sum(axis=(0, 2))
+    # One more fake, which is like those of all processes, steadies a process that has hardly any.
+    pooled = (tagged[1, 0].sum() + 1) / (tagged[:, 0].sum(axis=0) @ turn_on + 1)
+    height = (passed + pooled) / (fakes.sum(axis=0) @ turn_on + 1)
+    error = np.sqrt((trials - passed + 1) / ((passed + 1) * (trials + 3)))  # Of a beta posterior.
+    return np.minimum(np.outer(height, turn_on), 1), error
 
 
 def _excess(first: Vector, second: Vector) -> tuple[float, float]:
