@@ -85,7 +85,7 @@ def test_kernels_are_cached_where_the_package_cannot_be_written(tmp_path):
     assert [python(code, cwd=tmp_path, env=environment) for _ in range(2)] == ["0\n", "1\n"]
 
 
-def test_a_wide_rntuple_opens_with_about_the_work_of_a_ttree(tmp_path):
+def test_a_wide_rntuple_opens_with_no_more_work_than_a_ttree(tmp_path):
     triggers = {f"HLT_path{number}": np.zeros(5, bool) for number in range(700)}
     content, calls = nano_files.branches([{}] * 5) | triggers, {}
     for kind in ("TTree", "RNTuple"):
@@ -93,4 +93,4 @@ def test_a_wide_rntuple_opens_with_about_the_work_of_a_ttree(tmp_path):
         with cProfile.Profile() as profile:
             assert {"Tau_pt", *triggers} <= set(trees.tree_branches(path, "Events"))
         calls[kind] = pstats.Stats(profile).total_calls
-    assert calls["RNTuple"] < 2 * calls["TTree"]
+    assert calls["RNTuple"] < calls["TTree"]
