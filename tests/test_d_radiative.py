@@ -279,8 +279,8 @@ def test_collision_data_are_measured_whole_and_stay_blind(demo, rarefind, tmp_pa
             tags, with_pi0 = tags + np.sum(tag < 6), with_pi0 + np.sum((tag < 6) & (other == 7))
         files.append(tmp_path / f"data{index}.root")
         files[-1].write_bytes(skim.to_bytes(columns, skim.uncut_header(columns, {})))
-    kept = ("signal", "pi0_e_nu", "ks_e_nu_neutral", "kl_e_nu", "charged_pairs")
-    datasets = {name: datasets[name] for name in kept}
+    kept = ("signal", "pi0_e_nu", "ks_e_nu_neutral", "kl_e_nu", "other_e_nu_one_prong")
+    datasets = {name: datasets[name] for name in (*kept, "charged_pairs")}
     datasets["data"] = {"files": list(map(str, files)), "metadata": {"isMC": False}}
     (tmp_path / "datasets.json").write_text(json.dumps(datasets))
     (tmp_path / "quick.toml").write_text(f"{QUICK}pi0_branching = {with_pi0 / tags}")

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -39,11 +39,18 @@ def expand(pattern: str, folder: Path) -> list[str]:
         raise InputError(f"{pattern} cannot be listed ({error}).") from None
 
 
-def refuse_repeats(listed: Iterable[tuple[str, str, str | None]]) -> None:
-    """Raise if two of these datasets, paths and trees are the same events, under whatever names."""
+def refuse_repeats(
+    listed: Iterable[tuple[str, str, str | None]], identity: Callable[[str], Hashable] | None = None
+) -> None:
+    """Raise if two of these datasets, paths and trees are the same events.
+
+    By default a file has one ``identity`` under whatever names.
+    """
     seen: dict[Hashable, list[tuple[str, str, str | None]]] = defaultdict(list)
     for dataset, path, tree in listed:
-        for first_dataset, first_path, first_tree in (earlier := seen[_identity(path)]):
+        for first_dataset, first_path, first_tree in (
+            earlier := seen[(identity or _identity)(path)]
+        ):
             # A tree that is not named may turn out to be the other one.
             if None in {tree, first_tree} or _bare(tree) == _bare(first_tree):
                 alias = "" if first_path == path else f" as {first_path}"

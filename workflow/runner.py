@@ -75,11 +75,12 @@ def run_search(request: Request, shared: Callable[[], Pool] | None = None) -> No
     datasets = pair_variations(load_datasets(_datasets_file(request, preset, settings)))
     if request.datasets:
         settings = with_recorded_jets(settings, datasets)
-        check_headers(search, settings, datasets)
     settings_file = _settings_file(request, stated, settings)
     search.check(settings, [each for each in datasets if each.is_nominal])
     check_variations(search, settings, datasets)
     check_studies(search, stages, datasets)
+    if request.datasets:
+        check_headers(search, settings, datasets)
     seen = {path: fingerprint(path) for each in datasets for path, _ in each.files}
     versions = noticing_repairs(seen, request.out / "stages")
     fingerprints = {each.name: [versions[path] for path, _ in each.files] for each in datasets}

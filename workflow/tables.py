@@ -40,7 +40,8 @@ def write_table(
     """Write a row for each object that the processor lists by event, and return their number."""
     sources = [source_of(name) for name in paths]
     _check_paths([path for path, _ in sources], out)
-    refuse_repeats((name, *source) for name, source in zip(paths, sources, strict=True))
+    listed = ((name, *source) for name, source in zip(paths, sources, strict=True))
+    refuse_repeats(listed, os.path.realpath)  # A hard link gets rows under its own name.
     with (
         single_output(out, command) as temporary,
         opened(execution, sources, processor.parts, processor.layout) as (pool, files),

@@ -17,11 +17,17 @@ _LIGHTEST, _HEAVIEST = 50, 100_000
 def check_datasets(settings: Settings, datasets: Sequence[Dataset]) -> None:
     """Raise for an unknown process, a missing cross-section or pole, or a missing sample."""
     processes = settings.processes
+    simulated = [dataset for dataset in datasets if not dataset.is_data]
+    masses = [each.mass for each in simulated if each.process == processes.signal and each.mass]
+    if len(set(masses)) < len(masses):
+        raise InputError(
+            f"Several datasets have the mass {max(masses, key=masses.count):g}, so their "
+            "cross-sections would add up. List all files of a resonance in one dataset."
+        )
     check_processes(datasets, processes.known, (processes.signal, *processes.backgrounds))
     check_unblinding(settings, settings.limit, datasets)
     if settings.unblind and settings.tuning:
         raise InputError("--unblind needs the test events: set tuning to false.")
-    simulated = [dataset for dataset in datasets if not dataset.is_data]
     for dataset in simulated:
         if dataset.process == processes.signal:
             _check_mass(dataset)
@@ -35,12 +41,6 @@ def check_datasets(settings: Settings, datasets: Sequence[Dataset]) -> None:
                 f"No dataset has the process {process!r}. Add one, or change [processes] in the "
                 "config: a missing background would make the limit too strong."
             )
-    masses = [each.mass for each in simulated if each.process == processes.signal]
-    if len(set(masses)) < len(masses):
-        raise InputError(
-            f"Several datasets have the mass {max(masses, key=masses.count):g}, so their "
-            "cross-sections would add up. List all files of a resonance in one dataset."
-        )
 
 
 def _check_mass(dataset: Dataset) -> None:

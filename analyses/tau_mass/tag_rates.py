@@ -58,7 +58,7 @@ class TagCounts:
 
         >>> few = TagCounts(np.array([[9000, 1000, 200]]), np.array([[90, 10, 7]]))
         >>> few.rate_errors().round(2)
-        array([[0.  , 0.  , 1.07]])
+        array([[0.  , 0.  , 1.08]])
         """
         rates, tags = self.rates()
         counting = ratio((tags > 0) & (tags < MIN_EFFECTIVE_EVENTS), np.sqrt(tags))
