@@ -65,7 +65,7 @@ def own_rate(job: Job) -> float:
 
 def peer_rate(job: Job, *, compiled: bool) -> float:
     """Return events a second for one member, without the time to compile."""
-    peer = build_peer(job.spec.sizes).to(job.device).train()
+    peer = build_peer(job.spec.sizes, for_compiling=compiled).to(job.device).train()
     optimiser = torch.optim.AdamW(peer.parameters(), fused=True)
     network = torch.compile(peer, dynamic=True) if compiled else peer
     batches = [

@@ -67,7 +67,7 @@ def spec_of(sizes: TransformerSizes) -> ModelSpec:
     )
 
 
-def build_peer(sizes: TransformerSizes) -> torch.nn.Module:
+def build_peer(sizes: TransformerSizes, *, for_compiling: bool = False) -> torch.nn.Module:
     """Return weaver-core's network of these sizes, with four features for each pair."""
     rates = dict.fromkeys(("dropout", "attn_dropout", "activation_dropout"), sizes.dropout)
     return ParticleTransformer(
@@ -81,6 +81,7 @@ def build_peer(sizes: TransformerSizes) -> torch.nn.Module:
         num_cls_layers=sizes.class_blocks,
         block_params={"ffn_ratio": sizes.expansion, **rates},
         cls_block_params={"ffn_ratio": sizes.expansion},
+        compile_model=for_compiling,
     )
 
 
