@@ -15,7 +15,7 @@ test: $(INSTALLED)
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	rm -rf build/lint && mkdir -p build/lint/rarefind && touch build/lint/rarefind/__init__.py
+	rm -rf build/lint && mkdir -p build/lint && cp -R interface build/lint/rarefind
 	cp -R $(FOLDERS) build/lint/rarefind/
 	MYPYPATH=build/lint $(BIN)/mypy -p rarefind
 	PYTHONPATH=build/lint $(BIN)/lint-imports --no-cache

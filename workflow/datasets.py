@@ -45,6 +45,10 @@ class Dataset:
     """Whether files without an event were left out, so that the others' ``Runs`` fall short."""
     slice: str | None = None
     """Datasets with different labels share no phase space, however alike they look."""
+    era: str | None = None
+    """The period of data taking, which has its own luminosity and corrections."""
+    parameters: tuple[tuple[str, float], ...] = ()
+    """The names and values that stand for a signal point in place of a mass."""
 
     @property
     def is_nominal(self) -> bool:

@@ -37,6 +37,8 @@ class Stage:
     """Whether the study needs datasets whose metadata name it."""
     variations: bool = False
     """Whether it applies the triggers, scale factors and systematic variations of the config."""
+    using: tuple[str, ...] = ()
+    """Earlier stages that count by their :meth:`.Run.sum_up`, and not by all that they depend on."""
 
     @property
     def sees_variations(self) -> bool:
@@ -87,7 +89,7 @@ class Search:
     def __post_init__(self) -> None:
         for index, stage in enumerate(self.stages):
             earlier = [each.name for each in self.stages[:index]]
-            for name in set(stage.after) - set(earlier):
+            for name in {*stage.after, *stage.using} - set(earlier):
                 raise InputError(
                     f"The stage {stage.name!r} comes after {name!r}, which is no earlier stage. "
                     f"{suggest(name, earlier)}"

@@ -31,8 +31,8 @@ class Trial(Section):
     chunk_size: int = Field(gt=0)
 
 
-class SearchSettings(Section):
-    """The settings that every search has."""
+class RunSettings(Section):
+    """The settings that every run has, of a declared search or of an installed one."""
 
     seed: int = Field(default=0, ge=0, lt=2**32)
     """Seeds the training."""
@@ -47,15 +47,20 @@ class SearchSettings(Section):
     trial: Trial | None = None
     """What --max-chunks asked for. A config cannot set it."""
     files: Layout = Layout()
-    events: EventSettings = EventSettings()
-    variations: Variations = Variations()
-    simulation: SimulationSettings = SimulationSettings()
 
     @model_validator(mode="after")
     def _unblind_all_data(self) -> Self:
         if self.unblind and self.trial:
             raise ValueError("A trial run with --max-chunks cannot be unblinded.")
         return self
+
+
+class SearchSettings(RunSettings):
+    """The settings that every search has."""
+
+    events: EventSettings = EventSettings()
+    variations: Variations = Variations()
+    simulation: SimulationSettings = SimulationSettings()
 
 
 def read_toml(path: Path | None) -> dict[str, Any]:

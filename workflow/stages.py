@@ -24,13 +24,14 @@ from .datasets import Dataset
 from .executors import Pool
 from .progress import console
 from .search import SELECT, Stage
-from .settings import SearchSettings
+from .settings import RunSettings
 from .sources import source_hash
 
 Settings = TypeVar("Settings")
 PUBLIC = "public"
 OUTPUT = "output.json"
 _SCRATCH = "scratch"
+_DIGEST = "digest.txt"
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,10 @@ class Run(Generic[Settings]):
         """Store the stage's figures as JSON, for later stages."""
         write_atomically(self.folder / OUTPUT, to_json(content, inf_nan_mode="null"))
 
+    def sum_up(self, content: bytes) -> None:
+        """State all that the stages ``using`` this one take of it: if that stays, so do they."""
+        write_atomically(self.folder / _DIGEST, hashlib.sha256(content).hexdigest())
+
     def load(self, stage: str) -> Any:
         """Return what an earlier stage saved."""
         return json.loads((self.inputs[stage] / OUTPUT).read_bytes())
@@ -75,7 +80,7 @@ class StageStore:
     """The stages of one search in one folder. ``fingerprints`` stand for each dataset's files."""
 
     folder: Path
-    settings: SearchSettings
+    settings: RunSettings
     datasets: Sequence[Dataset]
     fingerprints: Mapping[str, Sequence[str]]
     finished: dict[str, Path] = dataclasses.field(default_factory=dict)
@@ -125,17 +130,20 @@ class StageStore:
             for name in stage.after
             if name in self.finished
         ]
+        used = (self.finished[name] / _DIGEST for name in stage.using if name in self.finished)
+        earlier += [digest.read_text(encoding="ascii") for digest in used]
         key = to_json([settings, datasets, files, named, earlier, stage.module, sources])
         return hashlib.sha256(key).hexdigest()[:16]
 
     def _run(self, stage: Stage, pool: Pool, folder: Path) -> Run[Any]:
         datasets = self._datasets(stage, varied=stage.sees_variations)
+        earlier = {*stage.after, *stage.using}
         return Run(
             SimpleNamespace(**{name: getattr(self.settings, name) for name in stage.all_settings}),
             [each for each in datasets if each.is_nominal],
             pool,
             folder,
-            {name: self.finished[name] for name in stage.after if name in self.finished},
+            {name: folder for name, folder in self.finished.items() if name in earlier},
             [each for each in datasets if each.study is not None],
             [each for each in datasets if each.is_variation],
         )

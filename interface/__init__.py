@@ -1,0 +1,1 @@
+"""From particle-physics event files to a limit with one command."""

@@ -1,0 +1,1 @@
+"""Any event file, or coffea's events, as the columns that expressions name."""

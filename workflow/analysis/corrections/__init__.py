@@ -1,0 +1,1 @@
+"""Triggers, masks, event weights, corrections and their systematic variations."""

@@ -1,0 +1,58 @@
+"""What a user says of their search, as typed settings."""
+
+from typing import Self
+
+from pydantic import Field, PositiveFloat
+
+from ...settings import RunSettings
+from ...simulation_settings import SimulationSettings
+from .corrections import DeclaredEvents, DeclaredVariations
+from .expression import ByEra, Expression
+from .fit import Fit
+from .histograms import Processes, Region, Variable
+from .models import DeclaredModel
+from .samples import DeclaredSample
+
+__all__ = ["ALL", "Declaration", "DeclaredModel", "Fit", "Processes", "Region", "Variable"]
+
+ALL = "all"
+"""The region of a search that names none."""
+
+
+class Declaration(RunSettings):
+    """A search: its objects, cuts, variables, models, regions and fit."""
+
+    title: str = "Search"
+    luminosity: ByEra[PositiveFloat] | None = None
+    """In pb^-1."""
+    weight: ByEra[Expression] | None = None
+    """Replaces the simulation's event weight."""
+    define: dict[str, ByEra[Expression]] = Field(default_factory=dict)
+    """Names for objects and numbers, in order. Each may use or replace earlier ones."""
+    cuts: dict[str, Expression] = Field(default_factory=dict)
+    """What every event must pass, in the order of the cutflow."""
+    variables: dict[str, Variable] = Field(min_length=1)
+    models: dict[str, DeclaredModel] = Field(default_factory=dict)
+    regions: dict[str, Region] = Field(default_factory=dict)
+    processes: Processes = Processes()
+    fit: Fit | None = None
+    samples: dict[str, DeclaredSample] = Field(default_factory=dict)
+    events: DeclaredEvents = DeclaredEvents()
+    variations: DeclaredVariations = DeclaredVariations()
+    simulation: SimulationSettings = SimulationSettings()
+
+    @property
+    def all_regions(self) -> dict[str, Region]:
+        """The named regions, or else the one of all events, which is blind only if it is fitted."""
+        return self.regions or {ALL: Region(control=self.fit is None)}
+
+    @property
+    def blind_regions(self) -> tuple[str, ...]:
+        """The regions whose collision events this run must not show."""
+        hidden = (name for name, region in self.all_regions.items() if not region.control)
+        return () if self.unblind else tuple(hidden)
+
+    @property
+    def whole(self) -> Self:
+        """Itself, for a stage that depends on all of it."""
+        return self

@@ -1,0 +1,1 @@
+"""The likelihood of a declared search, and the limits and significances that it gives."""

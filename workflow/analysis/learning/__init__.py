@@ -1,0 +1,1 @@
+"""The models of a declared search: their rows, folds, scores and performance."""

@@ -1,0 +1,1 @@
+"""The figures, tables and files that a declared search publishes."""

@@ -1,0 +1,21 @@
+"""What a part of the search adds to the report."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ...figures import Drawing
+from ...page import Section
+
+
+@dataclass(frozen=True)
+class Chapter:
+    """Headlines, figures, sections and keys of results.json."""
+
+    sections: Callable[[Mapping[str, Path]], Sequence[Section]]
+    """Takes the PNG file of each drawing, since all chapters' figures are drawn together."""
+    drawings: Mapping[str, Drawing] = field(default_factory=dict)
+    """By their name under ``figures/``."""
+    summary: Sequence[str] = ()
+    results: Mapping[str, Any] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""The coffea processor of a declared search: cuts, regions, blinding and histograms."""
