@@ -38,7 +38,7 @@ class Stage:
     variations: bool = False
     """Whether it applies the triggers, scale factors and systematic variations of the config."""
     using: tuple[str, ...] = ()
-    """Earlier stages that count by their :meth:`.Run.sum_up`, and not by all that they depend on."""
+    """Earlier stages that count by their :meth:`.Run.sum_up`, and not by all their inputs."""
 
     @property
     def sees_variations(self) -> bool:
