@@ -1,8 +1,10 @@
 """Draws figures in mplhep's style on the executor, and stores each as PDF and PNG."""
 
 import io
+import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import matplotlib.style
 import mplhep
@@ -18,12 +20,14 @@ Drawing = Callable[[], Figure]
 _STYLE = {
     "axes.formatter.limits": (-4, 7),
     "axes.formatter.use_mathtext": False,  # Parsing every tick label as mathematics is slow.
+    "font.family": ["sans-serif", "DejaVu Sans"],  # The second has the signs that the first lacks.
     "font.size": 15,
     "legend.fontsize": 13,
     "axes.labelsize": 16,
     "xtick.labelsize": 14,
     "ytick.labelsize": 14,
 }
+_FORMATS: dict[str, dict[str, Any]] = {"png": {"pil_kwargs": {"compress_level": 3}}, "pdf": {}}
 
 
 def write_figures(pool: Pool, drawings: Mapping[str, Drawing], folder: Path) -> dict[str, Path]:
@@ -51,14 +55,16 @@ def plain(text: str) -> str:
 
 def _draw(item: tuple[str, Drawing]) -> dict[str, bytes]:
     files = {}
-    with matplotlib.style.context([mplhep.style.ATLAS, "petroff10", _STYLE]):
+    style = matplotlib.style.context([mplhep.style.ATLAS, "petroff10", _STYLE])
+    with style, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # A user's sign shows as a box.
         figure = item[1]()
         # With a layout engine, each savefig would first draw the figure once more.
         if engine := figure.get_layout_engine():
             engine.execute(figure)
             figure.set_layout_engine(None)
-        for suffix in ("png", "pdf"):
+        for suffix, options in _FORMATS.items():
             buffer = io.BytesIO()
-            figure.savefig(buffer, format=suffix)
+            figure.savefig(buffer, format=suffix, **options)
             files[suffix] = buffer.getvalue()
     return files

@@ -34,6 +34,19 @@ def root_key(name: str) -> str:
     return quote(name, safe=" +")
 
 
+def power_of_ten(exponent: int) -> str:
+    """Return ten to this power.
+
+    >>> power_of_ten(2), power_of_ten(-4)
+    ('100', '10⁻⁴')
+    """
+    return (
+        f"{10.0**exponent:g}"
+        if abs(exponent) < 4
+        else "10" + str(exponent).translate(_SUPERSCRIPTS)
+    )
+
+
 def scientific(value: float, error: float | None = None, *, digits: int = 3) -> str:
     """Return a number with its power of ten.
 
