@@ -14,12 +14,28 @@ from typer import Argument, Option, Typer
 from ..models.errors import TrainingError
 from ..processors.errors import DISK_FULL, InputError
 from ..stats.errors import StatsError
-from .options import CHUNK_SIZE, ChunkSize, Config, ExecutorChoice, OutFolder, Scheduler, Workers
+from .options import (
+    CHUNK_SIZE,
+    ChunkSize,
+    Config,
+    Datasets,
+    DeviceChoice,
+    ExecutorChoice,
+    MaxChunks,
+    OutFolder,
+    Scheduler,
+    Seed,
+    SkipBadFiles,
+    Unblind,
+    Until,
+    Workers,
+)
 from .startup import tune_process
 
 USER_ERROR = 2
 INTERRUPTED = 130
 """The exit code into which Typer turns Ctrl-C."""
+_OWN_SEARCH = "Your own search"
 
 app = Typer(
     help="From particle-physics event files to a limit with one command.",
@@ -38,52 +54,74 @@ def demo(*, out: OutFolder = Path("results"), workers: Workers = None) -> None:
     run_demo(out, Execution(workers=workers))
 
 
+@app.command(rich_help_panel=_OWN_SEARCH)
+def run(
+    file: Annotated[Path, Argument(metavar="FILE.toml", help="The declared search.")],
+    *,
+    datasets: Datasets = None,
+    config: Config = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The output folder; by default results/FILE.")
+    ] = None,
+    seed: Seed = None,
+    until: Until = None,
+    device: DeviceChoice = None,
+    unblind: Unblind = False,
+    skip_bad_files: SkipBadFiles = False,
+    max_chunks: MaxChunks = None,
+    preset: Annotated[str | None, Option(hidden=True)] = None,
+    study: Annotated[list[str] | None, Option(hidden=True)] = None,
+    executor: ExecutorChoice = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    chunk_size: ChunkSize = None,
+) -> None:
+    """Run the search that a file declares."""
+    from .analysis.running import default_folder, run_declared
+    from .executors import Execution
+    from .runner import Request, option_settings
+
+    execution = Execution(executor, workers, scheduler, chunk_size)
+    overrides = option_settings(
+        execution, seed, device, max_chunks, study, skip_bad_files=skip_bad_files
+    )
+    out = out or default_folder(file)
+    run_declared(
+        Request("run", out, datasets, config, preset, until, overrides, execution, unblind), file
+    )
+
+
 def _search_command(name: str) -> Callable[..., None]:
     def search(
         *,
-        datasets: Annotated[
-            Path | None, Option(metavar="FILE.json", help="The event files, by dataset.")
-        ] = None,
+        datasets: Datasets = None,
         config: Config = None,
         preset: Annotated[
             str | None,
             Option(help="demo, standard or paper; by default standard with --datasets, else demo."),
         ] = None,
         out: OutFolder = Path("results") / name,
-        seed: Annotated[int | None, Option(help="Seeds the training.")] = None,
-        until: Annotated[str | None, Option(metavar="STAGE", help="Stop after this stage.")] = None,
+        seed: Seed = None,
+        until: Until = None,
         study: Annotated[
             list[str] | None, Option(metavar="NAME", help="Also run this study; repeatable.")
         ] = None,
-        device: Annotated[
-            Literal["auto", "cpu", "cuda"] | None, Option(help="Where networks run.")
-        ] = None,
-        unblind: Annotated[
-            bool, Option("--unblind", help="Show collision data in the signal region.")
-        ] = False,
-        skip_bad_files: Annotated[
-            bool, Option("--skip-bad-files", help="Go on without unreadable simulated files.")
-        ] = False,
-        max_chunks: Annotated[
-            int | None, Option(min=1, help="A trial run on this many chunks of each dataset.")
-        ] = None,
+        device: DeviceChoice = None,
+        unblind: Unblind = False,
+        skip_bad_files: SkipBadFiles = False,
+        max_chunks: MaxChunks = None,
         executor: ExecutorChoice = None,
         workers: Workers = None,
         scheduler: Scheduler = None,
         chunk_size: ChunkSize = CHUNK_SIZE,
     ) -> None:
         from .executors import Execution
-        from .runner import Request, run_search
+        from .runner import Request, option_settings, run_search
 
-        given = {
-            "seed": seed,
-            "device": device,
-            "studies": study,
-            "skip_bad_files": skip_bad_files or None,
-            "trial": max_chunks and {"chunks": max_chunks, "chunk_size": chunk_size},
-        }
-        overrides = {key: value for key, value in given.items() if value is not None}
         execution = Execution(executor, workers, scheduler, chunk_size)
+        overrides = option_settings(
+            execution, seed, device, max_chunks, study, skip_bad_files=skip_bad_files
+        )
         run_search(
             Request(name, out, datasets, config, preset, until, overrides, execution, unblind)
         )
@@ -191,9 +229,7 @@ def apply(
     unblind: Annotated[
         bool, Option("--unblind", help="Also write a blind run's signal region.")
     ] = False,
-    device: Annotated[
-        Literal["auto", "cpu", "cuda"] | None, Option(help="Where networks run.")
-    ] = None,
+    device: DeviceChoice = None,
     executor: ExecutorChoice = None,
     workers: Workers = None,
     scheduler: Scheduler = None,

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError, Executor, Future, InvalidStateError
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from ..processors.errors import InputError
@@ -28,7 +28,8 @@ class Execution:
     workers: int | None = None
     scheduler: "str | Cluster | None" = None
     """An address, or a cluster such as dask-jobqueue's, which is left running."""
-    chunk_size: int = CHUNK_SIZE
+    chunk_size: int | None = None
+    """The most events in a task. Without one, a declared search chooses it by what it reads."""
 
     def __post_init__(self) -> None:
         if self.scheduler and self.executor in {"iterative", "futures"}:
@@ -38,6 +39,16 @@ class Execution:
     def name(self) -> ExecutorName:
         """The executor, by default Dask if a scheduler is named and else local processes."""
         return self.executor or ("dask" if self.scheduler else "futures")
+
+    @property
+    def is_chosen(self) -> bool:
+        """Whether the user has said where the work runs."""
+        return bool(self.executor or self.workers or self.scheduler)
+
+    @property
+    def fixed_chunk_size(self) -> int:
+        """The most events in a task, for work that does not choose that itself."""
+        return self.chunk_size or CHUNK_SIZE
 
 
 @dataclass(frozen=True)
@@ -53,6 +64,16 @@ class Pool:
     def in_flight(self) -> int:
         """Return enough tasks to keep every worker busy while the driver stores a result."""
         return 1 if self.execution.name == "iterative" else 2 * self.workers()
+
+    def for_job(self, *, is_small: bool) -> "Pool":
+        """Return a pool without workers for a job that takes less time than starting them.
+
+        A user who has chosen an executor gets it all the same.
+        """
+        if not is_small or self.execution.is_chosen:
+            return self
+        inline = replace(self.execution, executor="iterative")
+        return Pool(inline, InlineExecutor(), lambda: 1, self.fingerprints)
 
     def side_by_side(self, threads: int) -> int:
         """Return how many tasks with this many threads each can run without sharing cores."""

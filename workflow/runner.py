@@ -33,14 +33,17 @@ from .run_folder import (
     refuse_foreign,
     refuse_inputs,
 )
-from .search import DEMO_PRESET, STANDARD_PRESET, load_search
-from .settings import SearchSettings, configured, override, to_toml
+from .search import DEMO_PRESET, STANDARD_PRESET, Stage, load_search, stages_until
+from .settings import RunSettings, SearchSettings, configured, override, to_toml
 from .simulated_skims import check_headers
 from .skipped_files import noticing_repairs
 from .sources import source_hash
 from .stages import PUBLIC, StageStore
 from .validation import read_json
 from .variations import check_variations, pair_variations
+
+OPTIONS = "The command line"
+"""Where a wrong option is said to stand."""
 
 
 @dataclass(frozen=True)
@@ -59,45 +62,85 @@ class Request:
     """Show collision data in the signal region, which no config file can ask for."""
 
 
+@dataclass(frozen=True)
+class Plan:
+    """A request that has passed its checks."""
+
+    settings: RunSettings
+    datasets: Sequence[Dataset]
+    stages: Sequence[Stage]
+    """All of the search, wherever the request stops."""
+    settings_file: Path | str
+    origin: Mapping[str, str | None]
+    """What provenance.json says of the search besides its name."""
+
+
+def option_settings(
+    execution: Execution,
+    seed: int | None = None,
+    device: str | None = None,
+    max_chunks: int | None = None,
+    studies: Sequence[str] | None = None,
+    *,
+    skip_bad_files: bool = False,
+) -> dict[str, Any]:
+    """Return the ``overrides`` of a request with these options."""
+    trial = {"chunks": max_chunks, "chunk_size": execution.fixed_chunk_size}
+    given = {
+        "seed": seed,
+        "device": device,
+        "studies": studies,
+        "skip_bad_files": skip_bad_files or None,
+        "trial": None if max_chunks is None else trial,
+    }
+    return {key: value for key, value in given.items() if value is not None}
+
+
 def run_search(request: Request, shared: Callable[[], Pool] | None = None) -> None:
-    """Check the request, run the stages that have changed, and publish their outputs.
+    """Check the request for an installed search, and carry it out.
 
     Several searches can take the ``shared`` workers of one :func:`.executors.on_demand`.
     """
     search = load_search(request.search)
     preset = request.preset or (STANDARD_PRESET if request.datasets else DEMO_PRESET)
     stated = configured(search.preset(preset).settings, request.config)
-    settings = _with_options(stated, request)
+    settings = override(stated, options_in_force(request, stated, request.config), OPTIONS)
     stages = search.chosen_stages(request.until, settings.studies)
-    refuse_foreign(request.out, [REPORT, RESULTS, SETTINGS, PROVENANCE], request.search)
-    _refuse_lesser_run(request, preset, settings)
+    check_folder(request, settings, is_demo=preset == DEMO_PRESET and not request.datasets)
     check_variations(search, settings, ())  # Before any simulation.
     datasets = pair_variations(load_datasets(_datasets_file(request, preset, settings)))
     if request.datasets:
         settings = with_recorded_jets(settings, datasets)
-    settings_file = _settings_file(request, stated, settings)
-    search.check(settings, [each for each in datasets if each.is_nominal])
+    is_as_stated = stated.model_dump() == settings.model_dump()
+    written = settings_file(request, to_toml(settings), [request.config], is_as_stated=is_as_stated)
+    search.check(settings, [dataset for dataset in datasets if dataset.is_nominal])
     check_variations(search, settings, datasets)
     check_studies(search, stages, datasets)
     if request.datasets:
         check_headers(search, settings, datasets)
-    seen = {path: fingerprint(path) for each in datasets for path, _ in each.files}
+    all_stages = search.chosen_stages(None, settings.studies)
+    carry_out(request, Plan(settings, datasets, all_stages, written, {"preset": preset}), shared)
+
+
+def carry_out(request: Request, plan: Plan, shared: Callable[[], Pool] | None = None) -> None:
+    """Run the stages that have changed, and publish their outputs."""
+    datasets, stages = plan.datasets, stages_until(plan.stages, request.until)
+    seen = {path: fingerprint(path) for dataset in datasets for path, _ in dataset.files}
     versions = noticing_repairs(seen, request.out / "stages")
-    fingerprints = {each.name: [versions[path] for path, _ in each.files] for each in datasets}
+    fingerprints = {
+        dataset.name: [versions[path] for path, _ in dataset.files] for dataset in datasets
+    }
     for stage in stages:  # Read now, so that an edit during the run is not taken for what ran.
         source_hash(stage.module)
 
     workers = nullcontext(shared) if shared else executors.on_demand(request.execution)
     with exclusive(request.out), workers as pool:
-        store = StageStore(request.out / "stages", settings, datasets, fingerprints)
-        files: dict[str, Path | str] = {
-            SETTINGS: settings_file,
-            PROVENANCE: _provenance(request, preset, datasets),
-        }
+        store = StageStore(request.out / "stages", plan.settings, datasets, fingerprints)
+        files = {SETTINGS: plan.settings_file, PROVENANCE: _provenance(request, plan)}
         for stage in stages:
             store.ensure(stage, lambda: dataclasses.replace(pool(), fingerprints=seen))
             files |= files_below(store.finished[stage.name] / PUBLIC)
-        is_whole = stages == search.chosen_stages(None, settings.studies)
+        is_whole = len(stages) == len(plan.stages)
         if not is_whole and earlier_results(request.out, request.search) - files.keys():
             console.print(
                 f"{request.out} keeps the results of an earlier run, which went further. These "
@@ -110,24 +153,25 @@ def run_search(request: Request, shared: Callable[[], Pool] | None = None) -> No
     console.print(f"Wrote {request.out / REPORT if REPORT in files else request.out}")
 
 
-def _with_options(stated: SearchSettings, request: Request) -> SearchSettings:
+def options_in_force(request: Request, stated: RunSettings, config: object) -> dict[str, Any]:
     """Unblind, or read only a part, if this very run asks: a config may be an old run's copy."""
     options = {"unblind": request.unblind, "trial": None, **request.overrides}
     for key, option in {"unblind": "--unblind", "trial": "--max-chunks"}.items():
         if getattr(stated, key) and not options[key]:
-            console.print(f"{request.config}: {key} is ignored, since only {option} sets it.")
-    return override(stated, options, "The command line")
+            console.print(f"{config}: {key} is ignored, since only {option} sets it.")
+    return options
 
 
-def _refuse_lesser_run(request: Request, preset: str, settings: SearchSettings) -> None:
-    """Raise if a trial, or a demo for want of --datasets, would replace a real run's results."""
+def check_folder(request: Request, settings: RunSettings, *, is_demo: bool) -> None:
+    """Raise if the run would replace another's files, or a trial or a demo a real run's results."""
+    refuse_foreign(request.out, [REPORT, RESULTS, SETTINGS, PROVENANCE], request.search)
     if not (request.out / RESULTS).exists() or not (request.out / PROVENANCE).exists():
         return
     earlier = read_json(request.out / PROVENANCE)
     was_demo = earlier["preset"] == DEMO_PRESET and "datasets" not in earlier.get("given", ())
     if settings.trial and not read_json(request.out / RESULTS).get("trial") and not was_demo:
         lesser = "a trial"
-    elif preset == DEMO_PRESET and not request.datasets and not was_demo:
+    elif is_demo and not was_demo:
         lesser = "a run on the demo's samples"
     else:
         return
@@ -137,15 +181,17 @@ def _refuse_lesser_run(request: Request, preset: str, settings: SearchSettings) 
     )
 
 
-def _settings_file(request: Request, stated: SearchSettings, used: SearchSettings) -> Path | str:
-    """Return the run's settings.toml. If that is also its config, it must stay as it is."""
-    earlier = request.out / SETTINGS
-    if request.config is None or not earlier.exists():
-        return to_toml(used)
-    if request.config.samefile(earlier) and stated.model_dump() == used.model_dump():
+def settings_file(
+    request: Request, text: str, configs: Sequence[Path | None], *, is_as_stated: bool
+) -> Path | str:
+    """Return the run's settings.toml. If that is also its only config, it must stay as it is."""
+    earlier, given = request.out / SETTINGS, [path for path in configs if path]
+    if not given or not earlier.exists():
+        return text
+    if is_as_stated and all(map(earlier.samefile, given)):
         return earlier
-    refuse_inputs(request.out, [request.config], request.search)
-    return to_toml(used)
+    refuse_inputs(request.out, given, request.search)
+    return text
 
 
 def _datasets_file(request: Request, preset: str, settings: SearchSettings) -> Path:
@@ -177,13 +223,13 @@ def _versions() -> dict[str, str]:
     }
 
 
-def _provenance(request: Request, preset: str, datasets: Sequence[Dataset]) -> str:
+def _provenance(request: Request, plan: Plan) -> str:
     content = {
         "search": request.search,
-        "preset": preset,
+        **plan.origin,
         "given": [name for name in ("datasets", "config", "overrides") if getattr(request, name)],
         "python": platform.python_version(),
         "packages": _versions(),
-        "datasets": [dataclasses.asdict(dataset) for dataset in datasets],
+        "datasets": [dataclasses.asdict(dataset) for dataset in plan.datasets],
     }
     return json.dumps(content, indent=1)

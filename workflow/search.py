@@ -125,10 +125,15 @@ class Search:
         """Return the stages up to and including the named one, with only these studies."""
         self.check_studies(studies)
         stages = [stage for stage in self.stages if not stage.study or stage.name in studies]
-        names = [stage.name for stage in stages]
-        if last is not None and last not in names:
-            raise InputError(f"There is no stage {last!r}. {suggest(last, names)}")
-        return stages[: names.index(last or names[-1]) + 1]
+        return stages_until(stages, last)
+
+
+def stages_until(stages: Sequence[Stage], last: str | None) -> Sequence[Stage]:
+    """Return the stages up to and including the named one, or all."""
+    names = [stage.name for stage in stages]
+    if last is not None and last not in names:
+        raise InputError(f"There is no stage {last!r}. {suggest(last, names)}")
+    return stages[: names.index(last or names[-1]) + 1]
 
 
 def installed_searches() -> list[str]:

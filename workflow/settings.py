@@ -20,6 +20,19 @@ from .validation import read_user_file, validate
 
 Schema = TypeVar("Schema", bound=BaseModel)
 _TOML_MEGABYTES = 1
+_TOML_RULES = (
+    "TOML has true and false in lower case, decimal points, text in straight quotes, and # before "
+    "a comment or a title."
+)
+_TOML_HINTS = {
+    "Cannot overwrite": "A key may stand only once in its section. Give the second another name.",
+    "Cannot declare": "A section may stand only once. Join the two.",
+    "Expected '='": f"A key with spaces or signs needs straight quotes. {_TOML_RULES}",
+    "Invalid initial character for a key": "A table in braces must stand on one line, without a "
+    "comma at its end. A key with spaces or signs needs straight quotes.",
+    "Unescaped": "Put text with a backslash into single quotes, as in '$\\mu$'.",
+}
+"""By the start of tomllib's message."""
 _USERS_OWN = "luminosity"
 """Its default is printed as a comment, or a copy of the text would pass for the user's choice."""
 
@@ -68,12 +81,22 @@ def read_toml(path: Path | None) -> dict[str, Any]:
     if path is None:
         return {}
     try:
-        return tomllib.loads(read_user_file(path, _TOML_MEGABYTES).decode("utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(
-            f"{path}: this is not valid TOML in UTF-8: {error}. TOML has true and false in lower "
-            "case, decimal points, text in straight quotes, and # before a comment or a title."
-        ) from None
+        return tomllib.loads(read_toml_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        hints = (hint for start, hint in _TOML_HINTS.items() if str(error).startswith(start))
+        raise _not_toml(path, error, next(hints, _TOML_RULES)) from None
+
+
+def read_toml_text(path: Path) -> str:
+    """Return the text of a config file."""
+    try:
+        return read_user_file(path, _TOML_MEGABYTES).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise _not_toml(path, error, "Save the file as UTF-8.") from None
+
+
+def _not_toml(path: Path, error: Exception, hint: str) -> InputError:
+    return InputError(f"{path}: this is not valid TOML in UTF-8: {error}. {hint}")
 
 
 def configured(defaults: Schema, config: Path | None) -> Schema:

@@ -133,7 +133,7 @@ class ShardWriter:
 
     def _plan(self, dataset: Dataset) -> list[Chunk]:
         """Return all chunks, or for a trial some from all over the dataset."""
-        size = self.trial.chunk_size if self.trial else self.pool.execution.chunk_size
+        size = self.trial.chunk_size if self.trial else self.pool.execution.fixed_chunk_size
         chunks = [chunk for file in self._opened(dataset) for chunk in file.chunks(size)]
         filled = [chunk for chunk in chunks if chunk.stop > chunk.start]
         # A part of several datasets of collisions would not show how far they overlap.

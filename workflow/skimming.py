@@ -55,7 +55,7 @@ def skim_datasets(
         chunks = {
             source: [Chunk(file, 0, file.entries)]
             if file.header
-            else file.chunks(execution.chunk_size)
+            else file.chunks(execution.fixed_chunk_size)
             for source, file in files.items()
         }
         pending = [

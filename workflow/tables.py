@@ -51,7 +51,9 @@ def write_table(
         for file in files.values():
             processor.check(file)
         refuse_unreadable(execution, files.values())
-        chunks = [chunk for each in sources for chunk in files[each].chunks(execution.chunk_size)]
+        chunks = [
+            chunk for each in sources for chunk in files[each].chunks(execution.fixed_chunk_size)
+        ]
         given = {
             (path, files[path, tree].tree): name
             for name, (path, tree) in zip(paths, sources, strict=True)

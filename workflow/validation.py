@@ -52,7 +52,7 @@ def validate(
     try:
         return schema.model_validate(respell(schema, content, where), context=folder)
     except ValidationError as error:
-        problems = " ".join(_describe(schema, dict(each)) for each in error.errors()[:5])
+        problems = " ".join(describe(schema, dict(each)) for each in error.errors()[:5])
         raise InputError(f"{where}: {problems}") from None
 
 
@@ -63,7 +63,8 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return content
 
 
-def _describe(schema: type[BaseModel], problem: dict[str, Any]) -> str:
+def describe(schema: type[BaseModel], problem: dict[str, Any]) -> str:
+    """Return a sentence on one of the errors of a ``ValidationError``."""
     key = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
         *section, name = problem["loc"]

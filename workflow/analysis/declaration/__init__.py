@@ -1,8 +1,9 @@
 """What a user says of their search, as typed settings."""
 
+from pathlib import Path
 from typing import Self
 
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, ValidationInfo, field_validator
 
 from ...settings import RunSettings
 from ...simulation_settings import SimulationSettings
@@ -40,6 +41,19 @@ class Declaration(RunSettings):
     events: DeclaredEvents = DeclaredEvents()
     variations: DeclaredVariations = DeclaredVariations()
     simulation: SimulationSettings = SimulationSettings()
+    datasets: str | None = None
+    """The dataset JSON of a run without --datasets."""
+    folder: str = Field(default=".", validate_default=True)
+    """Where the files that expressions name lie; by default beside the config."""
+
+    @field_validator("datasets", "folder")
+    @classmethod
+    def _beside_config(cls, path: str | None, info: ValidationInfo) -> str | None:
+        return path and str((Path(info.context or "") / Path(path).expanduser()).resolve())
+
+    def locate(self, name: str) -> Path:
+        """Return the path of a file that an expression names."""
+        return Path(self.folder) / Path(name).expanduser()
 
     @property
     def all_regions(self) -> dict[str, Region]:

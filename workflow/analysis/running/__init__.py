@@ -1,0 +1,79 @@
+"""``rarefind run``: from the file of a declared search to its run folder."""
+
+from pathlib import Path
+
+from ....processors.errors import InputError
+from ...datasets import Dataset, load_datasets
+from ...run_folder import PROVENANCE, SETTINGS
+from ...runner import (
+    OPTIONS,
+    Plan,
+    Request,
+    carry_out,
+    check_folder,
+    options_in_force,
+    settings_file,
+)
+from ...search import stages_until
+from ...settings import RunSettings, override
+from ..declaration import Declaration
+from ..stages import STAGES
+from .earlier import origin_of
+from .reading import Declared, Sources, file_of, read_declaration
+from .writing import declaration_toml
+
+COMMAND = "run"
+"""Stands for every declared search, where the name of an installed one would."""
+
+
+def default_folder(search: Declared) -> Path:
+    """Return the run folder of a search for which the user names none."""
+    file = file_of(search)
+    if file and file.name == SETTINGS and file.with_name(PROVENANCE).exists():
+        return file.parent
+    return Path("results", file.stem if file else "search")
+
+
+def run_declared(request: Request, search: Declared) -> None:
+    """Check a declared search and its datasets, and carry out the request."""
+    _refuse_options_of_installed_searches(request)
+    stages_until(STAGES, request.until)
+    file = file_of(search)
+    stated = read_declaration(search, request.config)
+    with Sources(file, request.config).placing_errors():
+        declaration = _with_options(stated, request, file)
+        check_folder(request, declaration, is_demo=False)
+        origin = origin_of(declaration, file, request.out)
+        text = declaration_toml(declaration)
+        is_as_stated = text == declaration_toml(stated)
+        written = settings_file(request, text, [file, request.config], is_as_stated=is_as_stated)
+        datasets = _datasets(declaration)
+        carry_out(request, Plan(declaration, datasets, STAGES, written, origin))
+
+
+def _refuse_options_of_installed_searches(request: Request) -> None:
+    if request.preset:
+        raise InputError(
+            "--preset is for the installed searches. A declared search has all its settings in its "
+            "file; for a quick trial, take --max-chunks."
+        )
+    if "studies" in request.overrides:
+        raise InputError(
+            "--study is for the installed searches. To try a declared search with other settings, "
+            "put them into a file for --config, and choose another --out."
+        )
+
+
+def _with_options(stated: Declaration, request: Request, file: Path | None) -> Declaration:
+    options = options_in_force(request, stated, file or "The declaration")
+    checked = override(RunSettings(), options, OPTIONS)
+    update = {key: getattr(checked, key) for key in options}
+    if request.datasets:
+        update["datasets"] = str(request.datasets.resolve())
+    return stated.model_copy(update=update)
+
+
+def _datasets(declaration: Declaration) -> list[Dataset]:
+    if declaration.datasets is None:
+        raise InputError("The search has no events. Name their files with --datasets FILE.json.")
+    return load_datasets(Path(declaration.datasets))
