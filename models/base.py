@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
+from .dropout import Dropout
 from .examples import Examples, Inputs, Vector
 from .resident import Resident
 from .specs import ModelSpec
@@ -43,6 +44,12 @@ class Network(nn.Module, ABC):
     @abstractmethod
     def loss(self, outputs: Tensor, target: Tensor) -> Tensor:
         """Return the loss of each example."""
+
+    def reseed(self, rng: np.random.Generator) -> None:
+        """Draw all further dropout masks from this generator."""
+        for module in self.modules():
+            if isinstance(module, Dropout):
+                module.reseed(rng)
 
     def pieces(self, data: Resident, rows: Vector) -> list[Vector]:
         """Return the rows in one or more groups that suit the device, in any order."""

@@ -1,12 +1,13 @@
-"""The XGBoost baseline, which classifies, or regresses the logarithm of a mass.
+"""The XGBoost baseline, which classifies, or regresses a value or the logarithm of a mass.
 
 A task holds a bounded table. A larger training set is cut into random groups that take turns to add
 trees, as in stochastic gradient boosting, so every example is used and memory does not grow.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +20,12 @@ from .examples import Inputs, Shards, Vector
 from .specs import Job, ModelSpec
 
 _PATIENCE = 30
-_OBJECTIVES = {"binary": "binary:logistic", "classes": "multi:softprob", "mass": "reg:squarederror"}
+_OBJECTIVES = {
+    "binary": "binary:logistic",
+    "classes": "multi:softprob",
+    "mass": "reg:squarederror",
+    "value": "reg:squarederror",
+}
 _GROUP_VALUES = 6_000_000
 """The most examples times features in a group, on average."""
 _TURN = 10
@@ -57,9 +63,13 @@ def fit_trees(
     return bytes(_booster(trees)[: best + 1].save_raw("ubj")), train_loss, validation_loss
 
 
-def tree_outputs(spec: ModelSpec, trees: bytes, inputs: Inputs) -> Vector:
-    """Return the trees' logit, logits by class or mass for each example."""
-    margin = np.ravel(_booster(trees).inplace_predict(inputs.features, predict_type="margin"))
+def tree_function(spec: ModelSpec, trees: bytes) -> Callable[[Inputs], Vector]:
+    """Return the trees as a function, which gives a logit, logits by class, a mass or a value."""
+    return partial(_outputs, spec, _booster(trees))
+
+
+def _outputs(spec: ModelSpec, booster: xgboost.Booster, inputs: Inputs) -> Vector:
+    margin = np.ravel(booster.inplace_predict(inputs.features, predict_type="margin"))
     if spec.classes:
         return margin.reshape(len(inputs), len(spec.classes))
     return np.exp(margin) if spec.task == "mass" else margin

@@ -23,5 +23,7 @@ def is_gpu(device: Device) -> bool:
 
 def trains_in_bfloat16(spec: ModelSpec, device: torch.device) -> bool:
     """Return whether the products of a training step take 16 bits. A mass would need more."""
-    is_transformer_on_gpu = spec.kind == "transformer" and device.type == "cuda"
+    is_transformer_on_gpu = (
+        spec.kind == "transformer" and not spec.regresses and device.type == "cuda"
+    )
     return is_transformer_on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)

@@ -74,7 +74,7 @@ def deviation(model: Model, graph: bytes) -> float:
 
 
 def _distance(spec: ModelSpec, found: Vector, expected: Vector) -> Vector:
-    if spec.task == "mass":  # A linear output can cross zero.
+    if spec.regresses:  # A linear output can cross zero.
         return np.asarray(abs(found - expected) / abs(expected).clip(np.median(abs(expected))))
     odds = logit(np.clip([found, expected], _EXTREME, 1 - _EXTREME))
     return np.asarray(abs(odds[0] - odds[1]))
@@ -105,7 +105,7 @@ def _skeleton(spec: ModelSpec) -> bytes:
             _Scoring(network, list(example)).eval(),
             ([torch.from_numpy(each) for each in example.values()],),
             input_names=list(example),
-            output_names=["mass" if spec.task == "mass" else "probability"],
+            output_names=[spec.task if spec.regresses else "probability"],
             dynamic_shapes=([axes] * len(example),),
             opset_version=OPSET,
             optimize=False,  # It would fold the arbitrary weights into constants.

@@ -25,12 +25,12 @@ class Model:
     def score(self, inputs: Inputs, device: Device = "auto") -> Vector:
         """Return for each example a score, a score for each class, a mass, or its quantiles."""
         # Imported here, so that reading a model's losses does not cost seconds.
-        from .boosted import tree_outputs  # noqa: PLC0415
+        from .boosted import tree_function  # noqa: PLC0415
         from .steps import network_outputs  # noqa: PLC0415
 
         inputs.check(self.spec)
         if self.spec.kind == "bdt":
-            outputs = tree_outputs(self.spec, self.weights, inputs)
+            outputs = tree_function(self.spec, self.weights)(inputs)
         else:
             outputs = network_outputs(self.spec, self.weights, inputs, device)
         if not np.isfinite(outputs).all():

@@ -10,8 +10,9 @@ from .examples import Examples
 from .regressors import AdversarialRegressor, DenseRegressor
 from .specs import ModelSpec
 from .symmetric import SymmetricRegressor
+from .tabular import DenseNetwork, UsersNetwork
 from .taggers import build_tagger
-from .transformer import ParticleTransformer
+from .transformer import ParticleTransformer, TransformerRegressor
 
 
 def build(spec: ModelSpec) -> Network:
@@ -19,14 +20,16 @@ def build(spec: ModelSpec) -> Network:
     match spec.task, spec.kind:
         case "binary", "dnn" | "cnn" | "combined":
             return build_tagger(spec)
-        case "binary" | "classes", "transformer":
-            return ParticleTransformer(spec)
+        case "binary" | "classes" | "value", "transformer":
+            return TransformerRegressor(spec) if spec.regresses else ParticleTransformer(spec)
         case "mass", "dnn":
             return DenseRegressor(spec)
         case "mass", "adversarial":
             return AdversarialRegressor(spec)
         case "mass", "symmetric":
             return SymmetricRegressor(spec)
+        case "binary" | "value", "dense" | "module":
+            return DenseNetwork(spec) if spec.kind == "dense" else UsersNetwork(spec)
     raise TrainingError(f"There is no {spec.kind!r} network for the task {spec.task!r}.")
 
 

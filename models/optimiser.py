@@ -1,7 +1,6 @@
 """AdamW, with moments that travel as bytes."""
 
 from collections.abc import Sequence
-from typing import cast
 
 import safetensors.torch
 import torch
@@ -29,7 +28,10 @@ class AdamW:
         """Move the parameters along their gradients, and clear those."""
         adamw(
             self._parameters,
-            [cast(Tensor, each.grad) for each in self._parameters],
+            [
+                torch.zeros_like(free) if free.grad is None else free.grad
+                for free in self._parameters
+            ],
             self._means,
             self._squares,
             [],

@@ -8,7 +8,7 @@ from torch.nn.functional import logsigmoid
 from .base import Network
 from .examples import Examples
 from .perceptron import perceptron
-from .scaling import Standardising
+from .scaling import Standardising, TargetScaling
 from .specs import ModelSpec
 
 _DISCRIMINATOR = (1, 256, 128, 1)
@@ -21,7 +21,7 @@ class DenseRegressor(Network):
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__(spec)
         self.features = Standardising(len(spec.features))
-        self.mass = Standardising(1)
+        self.mass = TargetScaling()
         self.layers = perceptron((len(spec.features), *spec.hidden, 1), nn.ReLU)
 
     def prepare(self, sample: Examples, generator: torch.Generator) -> None:  # noqa: ARG002
@@ -35,7 +35,7 @@ class DenseRegressor(Network):
 
     def loss(self, outputs: Tensor, target: Tensor) -> Tensor:
         """Return half the squared error, in units of the training masses' spread."""
-        return ((outputs - target) / self.mass.spread).square() / 2
+        return self.mass.loss(outputs, target)
 
 
 class AdversarialRegressor(DenseRegressor):

@@ -59,6 +59,48 @@ def _asinh(values: Tensor) -> Tensor:
     return (size * size).add_(1).sqrt_().add_(size).log_().mul_(values.sign())
 
 
+class FlaggedScaling(FeatureScaling):
+    """Scales inputs that are followed by their flags. A missing one takes the others' mean."""
+
+    def fit(self, values: Tensor) -> None:
+        """Fit to the values that are not missing."""
+        inputs, flags = self._halves(values)
+        sizes = inputs.abs().where((inputs != 0) & (flags == 0), torch.nan)
+        self.knee = sizes.nanquantile(0.25, dim=0).nan_to_num(1.0)
+        present = _asinh(inputs / self.knee).where(flags == 0, torch.nan)
+        self.mean = present.nanmean(0).nan_to_num(0.0)
+        spread = (present - self.mean).square().nanmean(0).sqrt()
+        self.spread = spread.where(spread > 1e-6, 1.0)
+
+    def forward(self, values: Tensor) -> Tensor:
+        """Return the scaled inputs, and the flags as they are."""
+        inputs, flags = self._halves(values)
+        return torch.cat([super().forward(inputs) * (1 - flags), flags], dim=1)
+
+    def invert(self, standardised: Tensor) -> Tensor:
+        """Return raw inputs and flags. A flag is set where its column is above 1."""
+        inputs, flags = self._halves(standardised)
+        return torch.cat([super().invert(inputs), (flags > 1).to(flags.dtype)], dim=1)
+
+    def silence_flags(self, layer: nn.Module) -> None:
+        """Set the flags' weights in the dense layer that follows to zero."""
+        nn.init.zeros_(self._halves(layer.get_parameter("weight"))[1])
+
+    def _halves(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        return values[:, : len(self.knee)], values[:, len(self.knee) :]
+
+
+class TargetScaling(Standardising):
+    """The mean and the spread of a regression's target."""
+
+    def __init__(self) -> None:
+        super().__init__(1)
+
+    def loss(self, outputs: Tensor, target: Tensor) -> Tensor:
+        """Return half the squared error, in units of the spread."""
+        return ((outputs - target) / self.spread).square() / 2
+
+
 class ImageScaling(nn.Module):
     """Takes ``log(1 + x)`` of images in GeV, and puts the channels first."""
 

@@ -1,13 +1,16 @@
 """What a model is and how it is trained. Importing this needs neither PyTorch nor XGBoost."""
 
 import math
+import pickle
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, PositiveInt, model_validator
 
-Kind = Literal["bdt", "dnn", "cnn", "combined", "adversarial", "symmetric", "transformer"]
-Task = Literal["binary", "classes", "mass"]
+Kind = Literal[
+    "bdt", "dnn", "cnn", "combined", "adversarial", "symmetric", "transformer", "dense", "module"
+]
+Task = Literal["binary", "classes", "mass", "value"]
 Activation = Literal["tanh", "relu"]
 PairFeatures = Literal["spherical", "collider"]
 Device = Literal["auto", "cpu", "cuda"]
@@ -57,6 +60,19 @@ class TransformerSizes(_Spec):
         return self
 
 
+@dataclass(frozen=True)
+class Blueprint:
+    """A user's module on its way to the workers. It is never stored."""
+
+    pickled: bytes
+    columns: int
+    """How many of the scaled inputs and their flags it takes."""
+
+    def copy(self) -> Any:
+        """Return a new instance of the module."""
+        return pickle.loads(self.pickled)
+
+
 class ModelSpec(_Spec):
     """A model's architecture and inputs; stored as JSON beside its weights."""
 
@@ -76,6 +92,10 @@ class ModelSpec(_Spec):
     """The names of the targets 0, 1, ... for the task "classes"."""
     sizes: TransformerSizes = TransformerSizes()
     pair_features: PairFeatures = "spherical"
+    has_flags: bool = False
+    """Whether the second half of the features is 1 where the first half is missing, and else 0."""
+    blueprint: InstanceOf[Blueprint] | None = Field(default=None, exclude=True, repr=False)
+    """For the kind "module". No JSON can stand for one, so a stored model brings no code."""
 
     @model_validator(mode="after")
     def _classes_suit_task(self) -> Self:
@@ -87,6 +107,11 @@ class ModelSpec(_Spec):
     def labels(self) -> tuple[str, ...]:
         """The name of each target of a classifier."""
         return ("background", "signal") if self.task == "binary" else self.classes
+
+    @property
+    def regresses(self) -> bool:
+        """Whether it predicts a number: a mass, which is positive, or any value."""
+        return self.task in {"mass", "value"}
 
     @property
     def keeps_last_epoch(self) -> bool:

@@ -1,6 +1,6 @@
 """A worker's share of training and scoring networks. Weights come and go as safetensors bytes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +10,8 @@ from torch import Tensor
 
 from .base import split
 from .devices import resolve_device, trains_in_bfloat16
-from .dropout import Dropout
 from .examples import Examples, Inputs, Vector
-from .networks import build, initialise
+from .networks import build, initialise, restore
 from .optimiser import AdamW
 from .resident import Resident
 from .specs import Device, Job, ModelSpec
@@ -68,6 +67,29 @@ def network_outputs(spec: ModelSpec, weights: bytes, inputs: Inputs, device: Dev
     return outputs[np.argsort(np.concatenate(pieces))]
 
 
+def network_function(spec: ModelSpec, weights: bytes) -> Callable[[Inputs], Vector]:
+    """Return a network as a function on the CPU, in double precision unless it is a user's."""
+    precision = torch.float32 if spec.kind == "module" else torch.float64
+    network = restore(spec, weights).to(precision).eval()
+
+    def forward(inputs: Inputs, rows: Vector) -> Tensor:
+        arrays = network.arguments(inputs, rows).items()
+        tensors = {
+            name: torch.tensor(array, dtype=torch.bool if array.dtype == bool else precision)
+            for name, array in arrays
+        }
+        outputs: Tensor = network(**tensors)
+        return outputs
+
+    @torch.inference_mode()
+    def all_outputs(inputs: Inputs) -> Vector:
+        pieces = network.pieces(Resident(inputs, resolve_device("cpu")), np.arange(len(inputs)))
+        outputs = torch.cat([forward(inputs, rows) for rows in pieces]).numpy()
+        return outputs[np.argsort(np.concatenate(pieces))]
+
+    return all_outputs
+
+
 class _Losses:
     """Gives each member's weighted loss on some rows of a shard."""
 
@@ -92,7 +114,7 @@ class _Fitting:
         self._job, self._visits = job, visits
         device = resolve_device(job.device, job.training.threads)
         self.stack = Stack(job.spec, state.weights, device)
-        parameters = list(self.stack.parameters.values())
+        parameters = [free for free in self.stack.parameters.values() if free.requires_grad]
         self.optimiser = AdamW(parameters, state.moments, job.training.weight_decay)
         self._bfloat16 = trains_in_bfloat16(job.spec, device)
 
@@ -100,9 +122,7 @@ class _Fitting:
         """Take a step for each batch of the shard, and return each member's summed loss."""
         network, training = self.stack.network, self._job.training
         rng = np.random.default_rng([self._job.seed, visit])
-        for module in network.modules():
-            if isinstance(module, Dropout):
-                module.reseed(rng)
+        network.reseed(rng)
         losses = _Losses(self.stack, shard, bfloat16=self._bfloat16)
         batches = split(rng.permutation(len(shard)), training.batch_size) if len(shard) else []
         total = torch.zeros(network.members, device=self.stack.device)

@@ -16,7 +16,7 @@ from .pairs import PAIR_FEATURES
 from .perceptron import perceptron
 from .ragged import RaggedPacking
 from .resident import Resident
-from .scaling import FeatureScaling, Standardising
+from .scaling import FeatureScaling, FlaggedScaling, Standardising, TargetScaling
 from .specs import ModelSpec
 
 _SCALING_PAIRS = 2**22
@@ -35,7 +35,8 @@ class ParticleTransformer(Classifier):
         super().__init__(spec)
         sizes = spec.sizes
         self.pair_features, pair_columns = PAIR_FEATURES[spec.pair_features]
-        self.scaling = FeatureScaling(len(spec.features))
+        columns = len(spec.features)
+        self.scaling = FlaggedScaling(columns // 2) if spec.has_flags else FeatureScaling(columns)
         self.pair_scaling = Standardising(pair_columns)
         self.embedding = _embedding((len(spec.features), *sizes.embedding))
         self.pair_embedding = perceptron(
@@ -73,6 +74,8 @@ class ParticleTransformer(Classifier):
         rows = np.linspace(0, len(sample) - 1, count).astype(int)
         features, momenta, packing = self._packed(Resident(sample, torch.device("cpu")), rows)
         self.scaling.fit(features)
+        if isinstance(self.scaling, FlaggedScaling):
+            self.scaling.silence_flags(self.embedding[0])
         self.pair_scaling.fit(self.pair_features(*packing.pairs(momenta)))
 
     def arguments(self, inputs: Inputs, rows: Vector) -> dict[str, Vector]:
@@ -109,6 +112,26 @@ class ParticleTransformer(Classifier):
             token = block(token, particles, packing.mask)
         logits: Tensor = self.head(self.norm(token))
         return logits if self.spec.classes else logits.squeeze(1)
+
+
+class TransformerRegressor(ParticleTransformer):
+    """The same network, whose one output is a value in the target's units."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        super().__init__(spec)
+        self.target = TargetScaling()
+
+    def prepare(self, sample: Examples, generator: torch.Generator) -> None:
+        """Also standardise the target."""
+        super().prepare(sample, generator)
+        self.target.fit(torch.tensor(sample.target).float()[:, None])
+
+    def loss(self, outputs: Tensor, target: Tensor) -> Tensor:
+        """Return half the squared error, in units of the targets' spread."""
+        return self.target.loss(outputs, target)
+
+    def _logits(self, features: Tensor, momenta: Tensor, packing: Packing) -> Tensor:
+        return self.target.invert(super()._logits(features, momenta, packing))
 
 
 def _embedding(widths: tuple[int, ...]) -> nn.Sequential:
