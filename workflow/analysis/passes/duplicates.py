@@ -1,0 +1,156 @@
+"""Finds the collisions that stand more than once, from their event numbers alone."""
+
+import io
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ....processors import nanoaod
+from ....processors.errors import InputError
+from ....processors.expressions import Frame
+from ....processors.expressions.catalogue import Catalogue, Field, Source
+from ....processors.jagged import Vector
+from ...stages import Run, write_array
+from ...totals import ChunkSums
+from ..corrections import Acceptance, Corrections
+from ..filled import NOMINAL
+from ..sample import Sample
+from ..stages import SELECT, declaration_of
+from .ledger import file_key
+from .opened import Opened
+from .steps import Step, sums_of
+from .stored import Piece, stored_pass
+
+_FOLDER = "duplicates"
+_EVENTS_IN_MEMORY = 2_000_000
+_IDENTITY, _ENTRY, _CONTENT = range(3)
+"""The rows of a piece, which is sorted by identity."""
+
+
+@dataclass(frozen=True)
+class _Numbers:
+    """Lists the accepted events. It knows no cut, and so nothing of a blind region."""
+
+    corrections: Corrections
+    needs_identity: bool = True
+
+    def reads(self, catalogue: Catalogue, sample: Sample) -> frozenset[Field]:
+        return self._acceptance(catalogue, sample).reads | {*filter(None, [_witness(catalogue)])}
+
+    def run(self, step: Step) -> tuple[list[bytes], ChunkSums]:
+        source = step.source
+        if not source.catalogue.has_event_numbers:
+            return [], sums_of(step, None)
+        entries = np.flatnonzero(self._acceptance(source.catalogue, step.sample)(Frame(source)))
+        identity = source.identity()[entries]
+        order = np.argsort(identity)
+        entries = entries[order]
+        rows = [identity[order], (entries + step.start).astype(np.uint64)]
+        if witness := _witness(source.catalogue):
+            rows.append(_sum_by_event(source, witness)[entries].view(np.uint64))
+        np.save(content := io.BytesIO(), np.array(rows))
+        return [content.getvalue()], sums_of(step, None)
+
+    def _acceptance(self, catalogue: Catalogue, sample: Sample) -> Acceptance:
+        scope = self.corrections.scopes(catalogue, sample)[NOMINAL]
+        return self.corrections.acceptance(scope, sample)
+
+
+def find_duplicates(stage: Run[Any]) -> None:
+    """Store the entries to drop of each file. A collision stays in the first that has it."""
+    declaration = declaration_of(stage)
+    opened = Opened.load(stage, declaration.files).files
+    datasets = [
+        dataset
+        for dataset in stage.datasets
+        if dataset.is_data and any(file.has_event_numbers for file in opened[dataset.name])
+    ]
+    if not (datasets and declaration.events.remove_duplicates):
+        return
+    task = _Numbers(Corrections.load(declaration))
+    stored = stored_pass(stage, "reading event numbers", datasets, task).values()
+    pieces = [piece for dataset in stored for piece in dataset.pieces]
+    paths = {file_key(each.file): each.file.path for files in opened.values() for each in files}
+    dropped: dict[str, list[Vector]] = defaultdict(list)
+    for low, high in _ranges(sum(dataset.totals.entries for dataset in stored)):
+        for piece, entries in _repeated(pieces, low, high, paths):
+            dropped[piece.file].append(entries)
+    for key, parts in dropped.items():
+        write_array(stage.folder / _FOLDER / f"{key}.npy", np.sort(np.concatenate(parts)))
+
+
+def read_duplicates(stage: Run[Any]) -> dict[str, Vector]:
+    """Return the entries to drop by :func:`.file_key`, for a stage that comes after ``select``."""
+    paths = (stage.inputs[SELECT] / _FOLDER).glob("*.npy")
+    return {path.stem: np.load(path) for path in paths}
+
+
+def _ranges(events: int) -> Iterator[tuple[int, int]]:
+    """Cut the identities, which are uniform, into ranges that fit the memory. Both ends count."""
+    parts = max(math.ceil(events / _EVENTS_IN_MEMORY), 1)
+    edges = [2**64 * part // parts for part in range(parts + 1)]
+    return ((low, stop - 1) for low, stop in pairwise(edges))
+
+
+def _repeated(
+    pieces: Sequence[Piece], low: int, high: int, paths: dict[str, str]
+) -> Iterator[tuple[Piece, Vector]]:
+    """Yield the entries whose identity, in this range, has stood before."""
+    blocks = [_within(piece, low, high) for piece in pieces]
+    identity = np.concatenate([block[_IDENTITY] for block in blocks])
+    ordered = np.sort(identity)
+    if not (ordered[1:] == ordered[:-1]).any():
+        return
+    owner = np.repeat(np.arange(len(pieces)), [block.shape[1] for block in blocks])
+    entry = np.concatenate([block[_ENTRY] for block in blocks]).astype(np.int64)
+    order = np.lexsort([entry, owner, identity])
+    again = np.flatnonzero(ordered[1:] == ordered[:-1])
+    earlier, later = order[again], order[again + 1]
+    if all(len(block) > _CONTENT for block in blocks):
+        content = np.concatenate([block[_CONTENT] for block in blocks])
+        if len(differ := np.flatnonzero(content[earlier] != content[later])):
+            first, second = (
+                f"entry {entry[row]} of {paths[pieces[owner[row]].file]}"
+                for row in (earlier[differ[0]], later[differ[0]])
+            )
+            raise InputError(
+                f"Different collisions have the same event numbers, in {first} and in {second}, so "
+                "one would be dropped as a duplicate. If the numbers do not tell the collisions "
+                "apart, set remove_duplicates = false under [events]."
+            )
+    later.sort()
+    owners, starts = np.unique(owner[later], return_index=True)
+    for place, rows in zip(owners, np.split(later, starts[1:]), strict=True):
+        yield pieces[place], entry[rows]
+
+
+def _within(piece: Piece, low: int, high: int) -> Vector:
+    rows = np.load(piece.path, mmap_mode="r")
+    start = np.searchsorted(rows[_IDENTITY], np.uint64(low))
+    return np.array(rows[:, start : np.searchsorted(rows[_IDENTITY], np.uint64(high), "right")])
+
+
+def _witness(catalogue: Catalogue) -> Field | None:
+    """Return a measured column by which to confirm a duplicate. NanoAOD's numbers need none."""
+    if catalogue.format == nanoaod.FORMAT:
+        return None
+    measured = [
+        Field(name, field)
+        for name, collection in catalogue.collections.items()
+        for field, kind in collection.fields.items()
+        if kind == "float" and "weight" not in field.lower()
+    ]
+    return min(measured, key=lambda column: (column.name.lower() != "phi", column), default=None)
+
+
+def _sum_by_event(source: Source, column: Field) -> Vector:
+    values = np.nan_to_num(source.column(column)).astype(np.float64)
+    if not source.catalogue.collections[column.collection].is_list:
+        return values
+    owners = np.repeat(np.arange(len(source)), np.diff(source.offsets(column.collection)))
+    return np.bincount(owners, values, len(source)).astype(np.float64)

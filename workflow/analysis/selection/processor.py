@@ -1,0 +1,157 @@
+"""The coffea processor of a declared search."""
+
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import awkward as ak
+from coffea.processor import ProcessorABC
+
+from ....processors.expressions import Frame
+from ....processors.expressions.catalogue import Catalogue, Field, Source
+from ....processors.inputs import events_source, lazy_branches
+from ....processors.lazy import is_lazy
+from ...dataset_metadata import NOMINAL, Metadata
+from ...totals import ChunkSums
+from ...validation import validate
+from ..corrections import Corrections
+from ..declaration import Declaration
+from ..filled import DATA, Filled
+from ..learning import Scorers
+from ..passes.steps import Step, sums_of
+from ..sample import Sample
+from .binning import Binning
+from .filling import Filler
+from .plan import Plan, all_variables
+
+_MOST_PLANS = 64
+
+
+class SearchProcessor(ProcessorABC):  # type: ignore[misc]
+    """Fills the histograms and the cutflow of a declared search.
+
+    Args:
+        declaration: The search. It is blind unless its ``unblind`` is set.
+        scorers: Its trained models, if it has any.
+        tracks_overlaps: Also fill the simulation that a shown region shares with a blind one.
+
+    """
+
+    def __init__(
+        self,
+        declaration: Declaration,
+        scorers: Scorers | None = None,
+        *,
+        tracks_overlaps: bool = False,
+    ) -> None:
+        self.declaration, self.scorers = declaration, scorers or Scorers()
+        self.corrections = Corrections.load(declaration)
+        self._tracks_overlaps = tracks_overlaps
+        self._fillers: dict[tuple[Catalogue, Sample], Filler] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_fillers": {}}  # Compiled code does not travel.
+
+    def process(self, events: ak.Array) -> dict[str, Any]:
+        """Return ``{dataset: sums}``, which are not normalised.
+
+        The sums are ``histograms`` by variable, with the axes process, region, variation and value,
+        the ``cutflow`` and ``cutflow_events``, the ``regions``, and the ``sum_weights`` of all events.
+        """
+        metadata, layout = dict(events.metadata), self.declaration.files
+        name = metadata.get("dataset", "")
+        if not is_lazy(events):
+            return {name: self._fill_alone(metadata, partial(events_source, layout=layout), events)}
+        from dask.delayed import delayed  # noqa: PLC0415 - Importing Dask takes a second.
+
+        branches, to_source = lazy_branches(
+            events,
+            layout,
+            lambda catalogue: self.reads(catalogue, _sample(metadata, catalogue)),
+            identity=self.needs_identity,
+        )
+        fill = delayed(partial(self._fill_alone, metadata, to_source), name="fill")
+        sums = [fill(partition) for partition in branches.to_delayed()]
+        while len(sums) > 1:
+            sums = [delayed(_accumulate)(sums[at : at + 8]) for at in range(0, len(sums), 8)]
+        return {name: sums[0]}
+
+    def postprocess(self, accumulator: Any) -> Any:
+        """Return the sums as they are."""
+        return accumulator
+
+    @property
+    def needs_identity(self) -> bool:
+        """Whether it reads the events' identity, which chooses a model's fold."""
+        return bool(self.declaration.models)
+
+    def reads(self, catalogue: Catalogue, sample: Sample) -> frozenset[Field]:
+        """Return the columns that it may read of such a file."""
+        return self._filler(catalogue, sample).plan.reads
+
+    def run(self, step: Step) -> tuple[Filled, ChunkSums]:
+        """Return the histograms of some events, and the sums that normalise them."""
+        filler = self._filler(step.source.catalogue, step.sample)
+        events, acceptance = Frame(step.source), filler.plan.acceptance
+        if step.is_kept is not None:
+            events = events.where(step.is_kept)
+        accepted = events if acceptance.is_trivial else events.where(acceptance(events))
+        filled = filler.fill(events, accepted, step.start)
+        weights = filler.plan.weightings[NOMINAL].generated(events)
+        sums = sums_of(step, weights, filler.plan.reads)
+        return filled, sums._replace(rows=len(step.source) - len(events) + len(accepted))
+
+    def _filler(self, catalogue: Catalogue, sample: Sample) -> Filler:
+        key = catalogue, replace(sample, name="")  # The datasets of a process share their plan.
+        if (filler := self._fillers.get(key)) is None:
+            declaration, events = self.declaration, self.declaration.events
+            filler = Filler(
+                Plan.of(declaration, self.corrections, catalogue, sample, self.scorers),
+                sample,
+                {name: Binning(variable) for name, variable in all_variables(declaration).items()},
+                has_acceptance=bool(events.luminosity_mask or events.triggers or events.flags),
+                tracks_overlaps=self._tracks_overlaps and not sample.is_data,
+            )
+            kept = self._fillers if len(self._fillers) < _MOST_PLANS else {}
+            self._fillers = kept | {key: filler}
+        return filler
+
+    def _fill_alone(
+        self, metadata: Mapping[str, Any], to_source: Callable[[ak.Array], Source], events: ak.Array
+    ) -> dict[str, Any]:
+        """Fill a chunk under coffea's own runners, whose output is plain dictionaries."""
+        source = to_source(events)
+        step = Step(source, _sample(metadata, source.catalogue), metadata.get("entrystart", 0))
+        filled, sums = self.run(step)
+        parts = ("histograms", "cutflow", "cutflow_events", "regions")
+        shown = dict(zip(parts, operator.attrgetter(*parts)(filled), strict=True))
+        return shown if step.sample.is_data else shown | {"sum_weights": sums.weights}
+
+
+def _sample(metadata: Mapping[str, Any], catalogue: Catalogue) -> Sample:
+    """Where the metadata do not say, take the events for collisions, which are blinded."""
+    name = metadata.get("dataset", "")
+    known = {key: value for key, value in metadata.items() if key in Metadata.model_fields}
+    stated = validate(Metadata, known, f"The metadata of {name!r}")
+    process = stated.process or name
+    is_simulated = stated.xsec is not None or catalogue.format in _SIMULATED
+    if stated.isMC is not None:
+        is_data = not stated.isMC
+    else:
+        is_data = process.lower() == DATA or not (is_simulated or _has_gen_weight(catalogue))
+    return Sample(name, process, is_data, stated.era, stated.variation != NOMINAL)
+
+
+_SIMULATED = ("Delphes",)
+
+
+def _has_gen_weight(catalogue: Catalogue) -> bool:
+    return "genWeight" in catalogue.branches
+
+
+def _accumulate(sums: list[dict[str, Any]]) -> Any:
+    from coffea.processor import accumulate  # noqa: PLC0415
+
+    return accumulate(sums)
