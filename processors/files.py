@@ -55,8 +55,7 @@ class EventFile:
 
     def chunks(self, size: int) -> list["Chunk"]:
         """Return even ranges of at most ``size`` entries; an empty file has one empty range."""
-        edges = np.linspace(0, self.entries, max(ceil(self.entries / size), 1) + 1).astype(int)
-        return [Chunk(self, int(start), int(stop)) for start, stop in pairwise(edges)]
+        return Chunk(self, 0, self.entries).split(size)
 
 
 @dataclass(frozen=True)
@@ -66,6 +65,17 @@ class Chunk:
     file: EventFile
     start: int
     stop: int
+
+    @property
+    def entries(self) -> int:
+        """How many there are."""
+        return self.stop - self.start
+
+    def split(self, size: int) -> list["Chunk"]:
+        """Return even parts of at most ``size`` entries, or itself if it is empty."""
+        parts = max(ceil(self.entries / size), 1)
+        edges = np.linspace(self.start, self.stop, parts + 1).astype(int).tolist()
+        return [Chunk(self.file, start, stop) for start, stop in pairwise(edges)]
 
 
 def inspect(

@@ -8,6 +8,7 @@ from pydantic_core import to_json
 from ..processors.detector import Detector
 from ..processors.errors import InputError
 from ..processors.files import EventFile
+from ..processors.layout import Layout
 from ..processors.tasks import write_atomically
 from .stages import Run
 from .trained import MODELS
@@ -15,7 +16,7 @@ from .trained import MODELS
 DETECTORS = "detectors.json"
 
 
-def record_detectors(stage: Run[Any], files: Iterable[EventFile]) -> None:
+def record_detectors(stage: Run[Any], layout: Layout, files: Iterable[EventFile]) -> None:
     """Refuse files that differ in their detector, and publish it beside the models."""
     detectors: list[Detector] = []
     known_from = ""
@@ -26,7 +27,7 @@ def record_detectors(stage: Run[Any], files: Iterable[EventFile]) -> None:
                 known_from = known_from if joined == detector else file.path
                 break
         else:
-            if detectors and not stage.settings.files.mix_detectors:
+            if detectors and not layout.mix_detectors:
                 raise InputError(
                     f"{file.path} is {file.detector}, but {known_from} is {detectors[0]}. "
                     "Efficiencies and models of one do not hold for the other. Take files of one "

@@ -5,7 +5,7 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -34,21 +34,33 @@ class Partition:
 
 def partitions(processor: RecordProcessor, chunks: Sequence[Chunk]) -> list[Partition]:
     """Return the chunks' partitions in their order, from one graph for each kind of file."""
-    alike: dict[object, dict[str, list[Chunk]]] = defaultdict(lambda: defaultdict(list))
+    alike: dict[object, list[Chunk]] = defaultdict(list)
     for chunk in chunks:
-        alike[chunk.file.tree, chunk.file.branches][chunk.file.path].append(chunk)
-    found = {
-        (each.chunk.file.path, each.chunk.file.tree, each.chunk.start): each
-        for by_file in alike.values()
-        for each in _of_one_graph(processor, by_file)
+        alike[chunk.file.tree, chunk.file.branches].append(chunk)
+
+    def rows(events: ak.Array) -> ak.Array:
+        [[lazy]] = processor.process(events).values()
+        return lazy
+
+    by_place = {
+        _place(partition.chunk): partition
+        for group in alike.values()
+        for partition in partitions_of(rows, group)
     }
-    return [found[chunk.file.path, chunk.file.tree, chunk.start] for chunk in chunks]
+    return [by_place[_place(chunk)] for chunk in chunks]
 
 
-def _of_one_graph(processor: RecordProcessor, by_file: dict[str, list[Chunk]]) -> list[Partition]:
+def partitions_of(rows: Callable[[ak.Array], ak.Array], chunks: Sequence[Chunk]) -> list[Partition]:
+    """Return the partitions of what ``rows`` makes of coffea's events, in the chunks' order.
+
+    The chunks' files must have the same tree and branches.
+    """
     from coffea.nanoevents import BaseSchema, NanoEventsFactory
     from dask.optimization import cull
 
+    by_file: dict[str, list[Chunk]] = defaultdict(list)
+    for chunk in chunks:
+        by_file[chunk.file.path].append(chunk)
     files = {
         path: {"object_path": own[0].file.tree, "steps": [[each.start, each.stop] for each in own]}
         for path, own in by_file.items()
@@ -58,11 +70,15 @@ def _of_one_graph(processor: RecordProcessor, by_file: dict[str, list[Chunk]]) -
         events = NanoEventsFactory.from_root(
             files, schemaclass=BaseSchema, mode="dask", uproot_options={"handler": CheckedSource}
         ).events()
-    [[rows]] = processor.process(events).values()
-    delayed = rows.to_delayed()
-    graph = dict(delayed[0].dask)
-    chunks = [chunk for own in by_file.values() for chunk in own]
+    in_graph = (_place(chunk) for own in by_file.values() for chunk in own)
+    delayed = dict(zip(in_graph, rows(events).to_delayed(), strict=True))
+    graph = dict(delayed[_place(chunks[0])].dask)
+    keys = [delayed[_place(chunk)].key for chunk in chunks]
     return [
-        Partition(chunk, cull(graph, [each.key])[0], each.key)  # type: ignore[no-untyped-call]
-        for chunk, each in zip(chunks, delayed, strict=True)
+        Partition(chunk, cull(graph, [key])[0], key)  # type: ignore[no-untyped-call]
+        for chunk, key in zip(chunks, keys, strict=True)
     ]
+
+
+def _place(chunk: Chunk) -> tuple[str, str, int]:
+    return chunk.file.path, chunk.file.tree, chunk.start

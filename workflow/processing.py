@@ -1,7 +1,7 @@
 """Runs a processor over chunks of files on any executor, and hands back each chunk's rows."""
 
 import functools
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -17,12 +17,13 @@ from . import executors
 from .executors import Execution, Pool
 from .partitions import Partition, partitions
 from .progress import track
+from .settings import Trial
 
 Source = tuple[str, str | None]
 """A path, and the name of its tree if the user gave one."""
 Lost = Callable[[Item, UnreadableFileError], None]
 """Gets what could not be read, which is then left out. It may raise to stop the run."""
-_FEW_FILES = 16
+FEW_FILES = 16
 _FEW_EVENTS = 40_000
 """About what a core reads in the time that a worker takes to start."""
 
@@ -37,7 +38,7 @@ def opened(
     keep: Collection[str] = (),
 ) -> Iterator[tuple[Pool, dict[Source, EventFile]]]:
     """Yield a pool and the checked files. By default, a small job gets no workers."""
-    if execution.executor or execution.workers or execution.scheduler or len(sources) > _FEW_FILES:
+    if execution.executor or execution.workers or execution.scheduler or len(sources) > FEW_FILES:
         with executors.start(execution) as pool:
             yield pool, inspect_all(pool, sources, parts, layout, keep=keep)
         return
@@ -60,7 +61,7 @@ def inspect_all(
     """Open every file, so that a missing tree or branch shows before the long work starts."""
     files = {}
     with track("checking files", len(sources)) as advance:
-        task = functools.partial(_or_error, functools.partial(_inspect, parts, layout, keep))
+        task = functools.partial(or_unreadable, functools.partial(_inspect, parts, layout, keep))
         for (path, tree), file in as_finished(pool.executor, task, sources, pool.in_flight):
             pool.check_unchanged(path)
             if isinstance(file, UnreadableFileError):
@@ -79,29 +80,53 @@ def process(
     lost: Lost[Chunk] | None = None,
 ) -> Iterator[tuple[Chunk, ak.Array]]:
     """Yield each chunk with its rows, in the order of arrival."""
+    items: Sequence[Chunk | Partition]
     items = partitions(processor, chunks) if pool.execution.name == "dask-awkward" else chunks
-    with track("processing", sum(chunk.stop - chunk.start for chunk in chunks)) as advance:
-        for chunk, rows in _results(pool, processor, items):
+    task = functools.partial(or_unreadable, functools.partial(_rows, processor))
+    with track("processing", sum(chunk.entries for chunk in chunks)) as advance:
+        for item, rows in worker_results(pool, task, items, _chunk):
+            chunk = _chunk(item)
             pool.check_unchanged(chunk.file.path)
             if isinstance(rows, UnreadableFileError):
                 _report(lost, chunk, rows)
             else:
                 yield chunk, rows
-            advance(chunk.stop - chunk.start)
+            advance(chunk.entries)
 
 
-def _results(
-    pool: Pool, processor: RecordProcessor, items: Sequence[Chunk | Partition]
-) -> Iterator[tuple[Chunk, ak.Array | UnreadableFileError]]:
-    task = functools.partial(_or_error, functools.partial(_rows, processor))
+def worker_results(
+    pool: Pool,
+    task: Callable[[Item], Result],
+    items: Iterable[Item],
+    chunk_of: Callable[[Item], Chunk],
+) -> Iterator[tuple[Item, Result]]:
+    """Yield each item with its result on arrival, and name the chunk that ends its worker."""
     try:
-        for item, rows in as_finished(pool.executor, task, items, pool.in_flight):
-            yield _chunk(item), rows
+        yield from as_finished(pool.executor, task, items, pool.in_flight)
     except WorkerDiedError as error:
-        chunk = _chunk(error.item)
+        chunk = chunk_of(error.item)
         raise InputError(
             f"{chunk.file.path}, entries {chunk.start} to {chunk.stop}: {error}"
         ) from None
+
+
+def trial_chunks(files: Sequence[EventFile], trial: Trial) -> list[Chunk]:
+    """Return some chunks from all over a dataset's files, or all if there are no more."""
+    chunks = [chunk for file in files for chunk in file.chunks(trial.chunk_size)]
+    filled = [chunk for chunk in chunks if chunk.entries]
+    if len(filled) <= trial.chunks:
+        return chunks
+    return [filled[place * len(filled) // trial.chunks] for place in range(trial.chunks)]
+
+
+def skip_or_raise(error: InputError, *, is_data: bool, may_skip: bool) -> None:
+    """Raise the error of an unreadable file, unless the run may go on without it."""
+    if is_data:
+        raise InputError(
+            f"{error} Collision data are never skipped, since that changes the luminosity."
+        )
+    if not may_skip:
+        raise InputError(f"{error} --skip-bad-files goes on without such files.")
 
 
 def _chunk(item: Chunk | Partition) -> Chunk:
@@ -112,7 +137,8 @@ def _rows(processor: RecordProcessor, item: Chunk | Partition) -> ak.Array:
     return item.compute() if isinstance(item, Partition) else process_chunk(processor, item)
 
 
-def _or_error(task: Callable[[Item], Result], item: Item) -> Result | UnreadableFileError:
+def or_unreadable(task: Callable[[Item], Result], item: Item) -> Result | UnreadableFileError:
+    """Return the task's result, or the error of a file that cannot be read."""
     with suppress(UnreadableFileError):
         return task(item)
     close_all()  # The bytes may have been damaged on their way, so a file is read twice to be bad.

@@ -138,7 +138,7 @@ def _select(stage: Run[Any], plan: _Plan) -> dict[str, Totals]:
     for writer in writers.values():
         writer.open_files()
     files = {source: file for each in writers.values() for source, file in each.files.items()}
-    record_detectors(stage, files.values())
+    record_detectors(stage, stage.settings.files, files.values())
     if plan.corrected:
         check_triggers(stage, files)
     totals: dict[str, Totals] = {}

@@ -21,7 +21,7 @@ from ..processors.files import Chunk, EventFile
 from ..processors.tasks import write_atomically
 from .datasets import Dataset
 from .executors import Pool
-from .processing import Source, inspect_all, process
+from .processing import Source, inspect_all, process, skip_or_raise, trial_chunks
 from .regroup import regroup, write_rows
 from .repeats import CONTENT, ORIGIN, Origin, Repeats, refuse_renumbered, sketch
 from .settings import Trial
@@ -120,12 +120,7 @@ class ShardWriter:
         ]
 
     def _lose(self, path: str, error: InputError) -> None:
-        if self._is_data:
-            raise InputError(
-                f"{error} Collision data are never skipped, since that changes the luminosity."
-            )
-        if not self.skip_bad_files:
-            raise InputError(f"{error} --skip-bad-files goes on without such files.")
+        skip_or_raise(error, is_data=self._is_data, may_skip=self.skip_bad_files)
         self.skipped[path] = str(error)
 
     def _opened(self, dataset: Dataset) -> list[EventFile]:
@@ -133,16 +128,11 @@ class ShardWriter:
 
     def _plan(self, dataset: Dataset) -> list[Chunk]:
         """Return all chunks, or for a trial some from all over the dataset."""
-        size = self.trial.chunk_size if self.trial else self.pool.execution.fixed_chunk_size
-        chunks = [chunk for file in self._opened(dataset) for chunk in file.chunks(size)]
-        filled = [chunk for chunk in chunks if chunk.stop > chunk.start]
         # A part of several datasets of collisions would not show how far they overlap.
-        may_overlap = self._is_data and len(self.members) > 1
-        if self.trial is None or len(filled) <= self.trial.chunks or may_overlap:
-            return chunks
-        return [
-            filled[each * len(filled) // self.trial.chunks] for each in range(self.trial.chunks)
-        ]
+        if self.trial and not (self._is_data and len(self.members) > 1):
+            return trial_chunks(self._opened(dataset), self.trial)
+        size = self.trial.chunk_size if self.trial else self.pool.execution.fixed_chunk_size
+        return [chunk for file in self._opened(dataset) for chunk in file.chunks(size)]
 
     def _process(self, processor: RecordProcessor, planned: dict[int, list[Chunk]]) -> None:
         number_of = {self._path(chunk): number for number in planned for chunk in planned[number]}

@@ -9,6 +9,9 @@ from ..processors.paths import read_start
 from .search import SELECT
 from .stages import OUTPUT
 
+_READING = (SELECT, "fill")
+"""The stages that save the totals of the datasets."""
+
 
 def noticing_repairs(fingerprints: Mapping[str, str], stages: Path) -> dict[str, str]:
     """Return the fingerprints, with the server's time added to those of the skipped files.
@@ -21,8 +24,9 @@ def noticing_repairs(fingerprints: Mapping[str, str], stages: Path) -> dict[str,
         skipped.update(table.get("skipped_files", ()))
         return table
 
-    for output in stages.glob(f"{SELECT}-*/{OUTPUT}"):
-        json.loads(output.read_bytes(), object_hook=collect)
+    for stage in _READING:
+        for output in stages.glob(f"{stage}-*/{OUTPUT}"):
+            json.loads(output.read_bytes(), object_hook=collect)
     return {
         path: f"{version}/{read_start(path).stamps}"
         if path in skipped and "://" in path

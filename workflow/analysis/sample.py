@@ -1,9 +1,13 @@
 """What a worker must know of a dataset."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
-from ..datasets import Dataset
+from ...processors.expressions.catalogue import Catalogue
+from ..dataset_metadata import NOMINAL, Metadata
+from ..datasets import DATA_PROCESS, Dataset
+from ..validation import validate
 
 
 @dataclass(frozen=True)
@@ -23,3 +27,20 @@ class Sample:
         return cls(
             dataset.name, dataset.process, dataset.is_data, dataset.era, dataset.is_variation
         )
+
+    @classmethod
+    def of_metadata(cls, metadata: Mapping[str, Any], catalogue: Catalogue) -> Self:
+        """Return that of coffea's events. In doubt they are collisions, which are blinded."""
+        name = metadata.get("dataset", "")
+        known = {key: value for key, value in metadata.items() if key in Metadata.model_fields}
+        stated = validate(Metadata, known, f"The metadata of {name!r}")
+        process, is_simulated = stated.process or name, stated.isMC
+        if is_simulated is None:
+            has_signs = stated.xsec is not None or looks_simulated(catalogue)
+            is_simulated = has_signs and process.lower() != DATA_PROCESS
+        return cls(name, process, not is_simulated, stated.era, stated.variation != NOMINAL)
+
+
+def looks_simulated(catalogue: Catalogue) -> bool:
+    """Return whether a file has what only simulation has. A weight may be 0 or 1 in collisions."""
+    return "genWeight" in catalogue.branches or "events.Particle" in catalogue.collections

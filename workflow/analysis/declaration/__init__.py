@@ -65,8 +65,3 @@ class Declaration(RunSettings):
         """The regions whose collision events this run must not show."""
         hidden = (name for name, region in self.all_regions.items() if not region.control)
         return () if self.unblind else tuple(hidden)
-
-    @property
-    def whole(self) -> Self:
-        """Itself, for a stage that depends on all of it."""
-        return self

@@ -11,6 +11,7 @@ from ....processors.files import EventFile
 from ....processors.layout import Layout
 from ...datasets import Dataset
 from ...stages import Run
+from ..sample import Sample
 from ..stages import CHECK
 
 
@@ -52,6 +53,6 @@ class Opened:
         return cls(files, stored.skipped_files)
 
 
-def layout_of(dataset: Dataset, layout: Layout) -> Layout:
+def layout_of(dataset: Dataset | Sample, layout: Layout) -> Layout:
     """Return the layout that a dataset is read by."""
     return layout.unweighted() if dataset.is_data else layout

@@ -71,7 +71,7 @@ class Pass(Generic[Result]):
             for opened, wanted in self._wanted(dataset)
             for part in self._ledgers[dataset.name].unread(wanted)
         ]
-        size = sum(opened.bytes_per_event * len(part) for _, opened, part in unread)
+        size = sum(opened.bytes_per_event * part.entries for _, opened, part in unread)
         pool = self.stage.pool.for_job(is_small=size * self.cost < _SMALL_JOB_BYTES)
         self._read(pool, list(self._jobs(unread, pool, size)))
         return {dataset.name: self._outcome(dataset) for dataset in self.datasets}
@@ -114,7 +114,7 @@ class Pass(Generic[Result]):
         self._left.update(file_key(job.chunk.file) for job in jobs)
         work = partial(or_unreadable, partial(_run_job, Packed.of(self.task)))
         saved_at = time.monotonic()
-        with track(self.name, sum(len(job.chunk) for job in jobs)) as advance:
+        with track(self.name, sum(job.chunk.entries for job in jobs)) as advance:
             try:
                 for job, outcome in worker_results(pool, work, jobs, lambda job: job.chunk):
                     pool.check_unchanged(job.chunk.file.path)
@@ -122,7 +122,7 @@ class Pass(Generic[Result]):
                         self._lose(job, outcome)
                     else:
                         self._add(job, self._entry(job.chunk, *outcome))
-                    advance(len(job.chunk))
+                    advance(job.chunk.entries)
                     if time.monotonic() > saved_at + _SECONDS_BETWEEN_SAVES:
                         self._save()
                         saved_at = time.monotonic()

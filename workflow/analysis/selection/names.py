@@ -2,41 +2,48 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Self
 
 from ....processors.expressions import Formula, Scope, Term
 from ....processors.expressions.formula import Place, PlacedError
 from ..declaration import Declaration
-from ..learning import Scorers, model_names
+from ..learning import Scorers, refused_scores
 
 LazyTerms = Mapping[str, Callable[[], Term]]
 
 
 class Names:
-    """Adds the variables and the models to the names of ``[define]``.
+    """Adds the variables and the models' scores to the names of ``[define]``.
 
-    A variable may show a model's score, and a model may read a variable, so they are compiled as
-    they are needed, and not in the file's order.
+    A variable may show a score, and a model may read a variable, so they are compiled as they are
+    needed, and not in the file's order.
     """
 
-    def __init__(self, defined: Scope, declaration: Declaration, scorers: Scorers) -> None:
-        self._defined, self._declaration, self._scorers = defined, declaration, scorers
-        self._terms: dict[Place, Term] = {}
-        self._open: list[Place] = []
-        self._variables = {name: partial(self.variable, name) for name in declaration.variables}
-        self._scores = {
-            name: partial(self._score, model, name)
-            for model in declaration.models
-            for name in model_names(declaration, model)
-        }
-        self.scope = defined.with_names(self._variables | self._scores)
+    def __init__(self, defined: Scope, declaration: Declaration, scores: LazyTerms) -> None:
+        self._defined, self._declaration, self._scores = defined, declaration, dict(scores)
+        self._terms: dict[str, Term] = {}
+        self._open: list[str] = []
+        self.variables = {name: partial(self.variable, name) for name in declaration.variables}
+        self.scope = defined.with_names(self.variables | self._scores)
         """That of the regions, in which the later section wins."""
+
+    @classmethod
+    def of(cls, defined: Scope, declaration: Declaration, scorers: Scorers) -> Self:
+        """Return the names with the scores of these models."""
+        inputs = scope_of_inputs(defined, declaration)
+        scores = {
+            score: term
+            for name, model in declaration.models.items()
+            for score, term in scorers.names(name, model, inputs).items()
+        }
+        return cls(defined, declaration, scores)
 
     def cut(self, name: str) -> Term:
         """Return a cut, which knows only the names of ``[define]``."""
         place = ("cuts", name)
         too_early = {
             later: partial(_refuse_in_cut, later, place, is_score=later in self._scores)
-            for later in self._unused(self._variables | self._scores)
+            for later in self._unused(self.variables | self._scores)
         }
         formula = Formula(self._declaration.cuts[name], place)
         return _decision(self._defined.with_names(too_early).compile(formula), place)
@@ -50,10 +57,10 @@ class Names:
     def variable(self, name: str) -> Term:
         """Return a variable. Among the variables, one named ``met`` does not hide the object."""
         place = ("variables", name, "value")
-        others = {key: term for key, term in self._unused(self._variables).items() if key != name}
+        others = {key: term for key, term in self._unused(self.variables).items() if key != name}
         scope = self._defined.with_names(others | self._scores)
         formula = Formula(self._declaration.variables[name].value, place)
-        term = self._once(place, lambda: scope.compile(formula))
+        term = self._once(name, lambda: scope.compile(formula))
         if term.is_object:
             raise PlacedError(
                 "This gives objects, but a histogram needs numbers. Name a field, as in jets.pt.",
@@ -61,31 +68,27 @@ class Names:
             )
         return term
 
-    def _score(self, model: str, name: str) -> Term:
-        def compiled() -> Term:
-            # Its own name may still stand for a variable or an object among its inputs.
-            own = model_names(self._declaration, model)
-            scores = {key: term for key, term in self._scores.items() if key not in own}
-            scope = self._defined.with_names(self._variables | scores)
-            return self._scorers.names(model, self._declaration.models[model], scope)[name]()
-
-        return self._once(("models", model, name), compiled)
-
     def _unused(self, names: LazyTerms) -> dict[str, Callable[[], Term]]:
         return {name: term for name, term in names.items() if name not in self._defined}
 
-    def _once(self, place: Place, compiled: Callable[[], Term]) -> Term:
-        if place in self._open:
-            circle = [*self._open[self._open.index(place) :], place]
-            path = " needs ".join(f"{section}.{name}" for section, name, _ in circle)
-            raise PlacedError(f"This depends on itself: {path}.", place[:2])
-        if place not in self._terms:
-            self._open.append(place)
+    def _once(self, name: str, compiled: Callable[[], Term]) -> Term:
+        if name in self._open:
+            circle = " needs ".join([*self._open[self._open.index(name) :], name])
+            raise PlacedError(f"This depends on itself: {circle}.", ("variables", name, "value"))
+        if name not in self._terms:
+            self._open.append(name)
             try:
-                self._terms[place] = compiled()
+                self._terms[name] = compiled()
             finally:
                 self._open.pop()
-        return self._terms[place]
+        return self._terms[name]
+
+
+def scope_of_inputs(defined: Scope, declaration: Declaration) -> Scope:
+    """Return the names that a model may read: those of ``[define]`` and ``[variables]``."""
+    refused = refused_scores(declaration).items()
+    scores = {name: term for name, term in refused if name not in defined}
+    return defined.with_names(scores | Names(defined, declaration, scores).variables)
 
 
 def _refuse_in_cut(name: str, place: Place, *, is_score: bool) -> Term:

@@ -31,7 +31,7 @@ class Selection:
     @classmethod
     def of(cls, defined: Scope, declaration: Declaration, scorers: Scorers) -> Self:
         """Compile a declaration in a scope that has the names of ``[define]``."""
-        names = Names(defined, declaration, scorers)
+        names = Names.of(defined, declaration, scorers)
         cuts = {name: names.cut(name) for name in declaration.cuts}
         variables = {
             name: names.variable(name) if name in declaration.variables else names.scope.term(name)

@@ -1,24 +1,21 @@
 """The coffea processor of a declared search."""
 
-import operator
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import awkward as ak
-from coffea.processor import ProcessorABC
+from coffea.processor import ProcessorABC, accumulate
 
 from ....processors.expressions import Frame
 from ....processors.expressions.catalogue import Catalogue, Field, Source
 from ....processors.inputs import events_source, lazy_branches
 from ....processors.lazy import is_lazy
-from ...dataset_metadata import NOMINAL, Metadata
 from ...totals import ChunkSums
-from ...validation import validate
 from ..corrections import Corrections
 from ..declaration import Declaration
-from ..filled import DATA, Filled
+from ..filled import NOMINAL, Filled
 from ..learning import Scorers
 from ..passes.steps import Step, sums_of
 from ..sample import Sample
@@ -27,6 +24,7 @@ from .filling import Filler
 from .plan import Plan, all_variables
 
 _MOST_PLANS = 64
+_PARTS = ("histograms", "cutflow", "cutflow_events", "regions")
 
 
 class SearchProcessor(ProcessorABC):  # type: ignore[misc]
@@ -69,13 +67,13 @@ class SearchProcessor(ProcessorABC):  # type: ignore[misc]
         branches, to_source = lazy_branches(
             events,
             layout,
-            lambda catalogue: self.reads(catalogue, _sample(metadata, catalogue)),
+            lambda catalogue: self.reads(catalogue, Sample.of_metadata(metadata, catalogue)),
             identity=self.needs_identity,
         )
         fill = delayed(partial(self._fill_alone, metadata, to_source), name="fill")
         sums = [fill(partition) for partition in branches.to_delayed()]
         while len(sums) > 1:
-            sums = [delayed(_accumulate)(sums[at : at + 8]) for at in range(0, len(sums), 8)]
+            sums = [delayed(accumulate)(sums[at : at + 8]) for at in range(0, len(sums), 8)]
         return {name: sums[0]}
 
     def postprocess(self, accumulator: Any) -> Any:
@@ -123,35 +121,7 @@ class SearchProcessor(ProcessorABC):  # type: ignore[misc]
     ) -> dict[str, Any]:
         """Fill a chunk under coffea's own runners, whose output is plain dictionaries."""
         source = to_source(events)
-        step = Step(source, _sample(metadata, source.catalogue), metadata.get("entrystart", 0))
+        step = Step(source, Sample.of_metadata(metadata, source.catalogue), metadata.get("entrystart", 0))
         filled, sums = self.run(step)
-        parts = ("histograms", "cutflow", "cutflow_events", "regions")
-        shown = dict(zip(parts, operator.attrgetter(*parts)(filled), strict=True))
+        shown = {part: getattr(filled, part) for part in _PARTS}
         return shown if step.sample.is_data else shown | {"sum_weights": sums.weights}
-
-
-def _sample(metadata: Mapping[str, Any], catalogue: Catalogue) -> Sample:
-    """Where the metadata do not say, take the events for collisions, which are blinded."""
-    name = metadata.get("dataset", "")
-    known = {key: value for key, value in metadata.items() if key in Metadata.model_fields}
-    stated = validate(Metadata, known, f"The metadata of {name!r}")
-    process = stated.process or name
-    is_simulated = stated.xsec is not None or catalogue.format in _SIMULATED
-    if stated.isMC is not None:
-        is_data = not stated.isMC
-    else:
-        is_data = process.lower() == DATA or not (is_simulated or _has_gen_weight(catalogue))
-    return Sample(name, process, is_data, stated.era, stated.variation != NOMINAL)
-
-
-_SIMULATED = ("Delphes",)
-
-
-def _has_gen_weight(catalogue: Catalogue) -> bool:
-    return "genWeight" in catalogue.branches
-
-
-def _accumulate(sums: list[dict[str, Any]]) -> Any:
-    from coffea.processor import accumulate  # noqa: PLC0415
-
-    return accumulate(sums)

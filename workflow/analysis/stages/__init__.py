@@ -1,22 +1,34 @@
 """The stock stages. Each sees only the part of the declaration that its output depends on."""
 
+from typing import Any
+
 from ...search import SELECT, Stage
+from ...stages import Run
+from ..declaration import Declaration
+
+__all__ = ["CHECK", "FILL", "FIT", "REPORT", "SCORE", "SELECT", "STAGES", "TRAIN", "declaration_of"]
 
 CHECK, TRAIN, SCORE, FILL, FIT, REPORT = "check", "train", "score", "fill", "fit", "report"
 
+
+def _stage(name: str, view: str, *more_settings: str, **options: Any) -> Stage:
+    """Return a stage whose settings are properties of :class:`.Views`."""
+    return Stage(name, f"{__name__}.{name}", settings=(view, *more_settings), **options)
+
+
+_NORMALISED = {"cross_sections": True, "variations": True}
 STAGES = (
-    Stage(CHECK, f"{__name__}.check", settings=("whole",), variations=True),
-    Stage(SELECT, f"{__name__}.select", settings=("whole",), using=(CHECK,)),
-    Stage(TRAIN, f"{__name__}.train", (SELECT,), ("whole",), cross_sections=True),
-    Stage(SCORE, f"{__name__}.score", (SELECT, TRAIN), ("whole",), cross_sections=True),
-    Stage(FILL, f"{__name__}.fill", (SELECT, TRAIN), ("whole",), variations=True, using=(CHECK,)),
-    Stage(FIT, f"{__name__}.fit", (FILL,), ("whole",), cross_sections=True, variations=True),
-    Stage(
-        REPORT,
-        f"{__name__}.report",
-        (SELECT, SCORE, FILL, FIT),
-        ("whole",),
-        cross_sections=True,
-        variations=True,
-    ),
+    _stage(CHECK, "for_check", "fitted_variables", variations=True),
+    _stage(SELECT, "for_select", using=(CHECK,)),
+    _stage(TRAIN, "for_train", after=(SELECT,), cross_sections=True),
+    _stage(SCORE, "for_train", after=(SELECT, TRAIN), cross_sections=True),
+    _stage(FILL, "for_fill", after=(SELECT,), using=(CHECK, TRAIN), variations=True),
+    _stage(FIT, "for_fit", after=(SELECT, TRAIN), using=(FILL,), **_NORMALISED),
+    _stage(REPORT, "for_report", after=(SELECT, SCORE, FILL, FIT), **_NORMALISED),
 )
+
+
+def declaration_of(stage: Run[Any]) -> Declaration:
+    """Return the declaration, without the settings on which this stage must not depend."""
+    declaration: Declaration = next(iter(vars(stage.settings).values())).declaration
+    return declaration

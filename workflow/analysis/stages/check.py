@@ -1,0 +1,152 @@
+"""The stage ``check``: opens every file, and compiles every expression against it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from ....processors.errors import InputError, UnreadableFileError
+from ....processors.expressions.catalogue import Catalogue, Field
+from ....processors.expressions.formula import PlacedError
+from ....processors.files import Chunk
+from ....processors.inputs import bytes_per_event, chunk_source, open_input
+from ....processors.tasks import as_finished
+from ....processors.trees import blaming
+from ...datasets import Dataset
+from ...detectors import record_detectors
+from ...processing import FEW_FILES, Source, or_unreadable, skip_or_raise
+from ...progress import track
+from ...stages import Run
+from ...totals import check_files
+from ..corrections import Corrections
+from ..dataset_checks import check_opened
+from ..declaration import Declaration
+from ..filled import NOMINAL
+from ..learning import Scorers, check_inputs
+from ..passes.opened import Opened, OpenedFile, layout_of
+from ..passes.steps import Packed
+from ..sample import Sample, looks_simulated
+from ..selection.plan import Plan
+from . import declaration_of
+
+
+@dataclass(frozen=True)
+class _Findings:
+    """What the expressions have shown of one kind of file."""
+
+    reads: frozenset[Field]
+    triggers: frozenset[str]
+    lists: frozenset[str]
+    """The variables with an entry for each object."""
+    unusable: dict[str, InputError]
+    """The names of ``[define]`` that nothing uses, and that these files could not give."""
+    looks_simulated: bool
+
+
+@dataclass
+class _Checker:
+    declaration: Declaration
+    corrections: Corrections
+    has_data: bool
+    findings: dict[tuple[Catalogue, Sample], _Findings] = field(default_factory=dict)
+
+    def check(self, sample: Sample, source: Source) -> tuple[OpenedFile, _Findings]:
+        file = open_input(*source, layout_of(sample, self.declaration.files))
+        with blaming(file.path):
+            catalogue = chunk_source(Chunk(file, 0, 0)).catalogue
+            key = catalogue, replace(sample, name="")
+            if key not in self.findings:
+                self.findings[key] = self._compile(catalogue, sample)
+            size = bytes_per_event(file, self.findings[key].reads)
+        return OpenedFile(file, size, catalogue.has_event_numbers), self.findings[key]
+
+    def _compile(self, catalogue: Catalogue, sample: Sample) -> _Findings:
+        plan = Plan.of(self.declaration, self.corrections, catalogue, sample, Scorers())
+        nominal, unusable = plan.selections[NOMINAL], {}
+        if self.declaration.models:
+            check_inputs(self.declaration, nominal, sample, has_data=self.has_data)
+        for name in self.declaration.define:
+            try:
+                plan.defined.term(name)
+            except InputError as error:
+                unusable[name] = error
+        lists = frozenset(name for name, term in nominal.variables.items() if term.is_list)
+        triggers = frozenset(plan.acceptance.triggers)
+        return _Findings(plan.reads, triggers, lists, unusable, looks_simulated(catalogue))
+
+
+def run(stage: Run[Any]) -> None:
+    """Raise for the first mistake, or store what the later stages must know of the files."""
+    declaration, datasets = declaration_of(stage), [*stage.datasets, *stage.varied_datasets]
+    files: dict[str, list[OpenedFile]] = {dataset.name: [] for dataset in datasets}
+    triggers: dict[str, set[frozenset[str]]] = defaultdict(set)
+    skipped, kinds = {}, []
+    for dataset, path, outcome in _outcomes(stage, datasets):
+        if isinstance(outcome, UnreadableFileError):
+            skip_or_raise(outcome, is_data=dataset.is_data, may_skip=declaration.skip_bad_files)
+            skipped[path] = str(outcome)
+            continue
+        opened, findings = outcome
+        _refuse_unmarked_collisions(declaration, dataset, findings)
+        files[dataset.name].append(opened)
+        triggers[dataset.name].add(findings.triggers)
+        kinds.append(replace(findings, reads=frozenset()))
+    _refuse_unusable(kinds)
+    _refuse_fitted_lists(stage.settings.fitted_variables, kinds)
+    for dataset in datasets:
+        check_files(dataset, [opened.file for opened in files[dataset.name]])
+    record_detectors(stage, declaration.files, (each.file for own in files.values() for each in own))
+    check_opened(declaration, datasets, triggers)
+    Opened(files, skipped).save(stage)
+
+
+def _outcomes(
+    stage: Run[Any], datasets: Sequence[Dataset]
+) -> Iterator[tuple[Dataset, str, tuple[OpenedFile, _Findings] | UnreadableFileError]]:
+    """Yield each file's outcome, in the order of the listing."""
+    declaration = declaration_of(stage)
+    has_data = any(dataset.is_data for dataset in datasets)
+    checker = Packed.of(_Checker(declaration, Corrections.load(declaration), has_data))
+    listed = {(Sample.of(dataset), file): dataset for dataset in datasets for file in dataset.files}
+    pool = stage.pool.for_job(is_small=len(listed) <= FEW_FILES)
+    task, outcomes = partial(or_unreadable, partial(_check, checker)), {}
+    with track("checking files", len(listed)) as advance:
+        for item, outcome in as_finished(pool.executor, task, listed, pool.in_flight):
+            outcomes[item] = outcome
+            advance(1)
+    for (sample, source), dataset in listed.items():
+        pool.check_unchanged(source[0])
+        yield dataset, source[0], outcomes[sample, source]
+
+
+def _check(checker: Packed[_Checker], item: tuple[Sample, Source]) -> tuple[OpenedFile, _Findings]:
+    return checker.unpacked().check(*item)
+
+
+def _refuse_unmarked_collisions(
+    declaration: Declaration, dataset: Dataset, findings: _Findings
+) -> None:
+    """Raise for what may be collisions without "isMC": false, since nothing would blind them."""
+    is_known = dataset.is_data or dataset.is_known_simulation or findings.looks_simulated
+    if declaration.blind_regions and not is_known:
+        raise InputError(
+            f"Nothing shows whether dataset {dataset.name!r} is simulation or collision data, "
+            'which must be blinded. Set "isMC" to true or false in its metadata.'
+        )
+
+
+def _refuse_unusable(kinds: Sequence[_Findings]) -> None:
+    """Raise for a name that no file can give. One that needs truth is no mistake."""
+    for name, error in kinds[0].unusable.items() if kinds else ():
+        if all(name in kind.unusable for kind in kinds):
+            raise error
+
+
+def _refuse_fitted_lists(fitted: Sequence[str], kinds: Sequence[_Findings]) -> None:
+    if lists := [name for name in fitted if any(name in kind.lists for kind in kinds)]:
+        raise PlacedError(
+            "This has an entry for each object, so its bins are not independent and cannot be "
+            "fitted. Take one value for each event, as in jets[0].pt or max(jets.pt).",
+            ("variables", lists[0], "value"),
+        )
