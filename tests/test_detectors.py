@@ -29,7 +29,7 @@ def nanoaod(tmp_path):
 
 def record(folder, *paths, **files):
     stage = SimpleNamespace(settings=SimpleNamespace(files=Layout(**files)), public=folder)
-    record_detectors(stage, [inspect(str(path), ()) for path in paths])
+    record_detectors(stage, stage.settings.files, [inspect(str(path), ()) for path in paths])
     return json.loads((folder / "models" / "detectors.json").read_text())
 
 

@@ -50,7 +50,9 @@ class Ledger(Generic[Result]):
     def save(self, path: Path, codec: Codec[Result]) -> None:
         """Store the sum and its chunks in one file, so that they cannot disagree."""
         if self.result is not None:
-            write_atomically(path, json.dumps(self.read).encode() + b"\n" + codec.encode(self.result))
+            write_atomically(
+                path, json.dumps(self.read).encode() + b"\n" + codec.encode(self.result)
+            )
 
     def add(self, other: "Ledger[Result]") -> None:
         """Take over the chunks of another ledger."""

@@ -45,7 +45,7 @@ class Pass(Generic[Result]):
     datasets: Sequence[Dataset]
     task: Task[Any]
     codec: Codec[Result]
-    keep: Callable[[Chunk, Any], Result] = lambda _, result: result  # noqa: E731
+    keep: Callable[[Chunk, Any], Result] = lambda _, result: result
     """Makes what is added up of what a worker returns."""
     dropped: Mapping[str, Vector] = field(default_factory=dict)
     """The entries to leave out, by :func:`.file_key`."""

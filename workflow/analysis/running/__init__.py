@@ -18,6 +18,7 @@ from ...search import stages_until
 from ...settings import RunSettings, override
 from ..declaration import Declaration
 from ..stages import STAGES
+from ..stages.views import Views
 from .earlier import origin_of
 from .reading import Declared, Sources, file_of, read_declaration
 from .writing import declaration_toml
@@ -48,7 +49,7 @@ def run_declared(request: Request, search: Declared) -> None:
         is_as_stated = text == declaration_toml(stated)
         written = settings_file(request, text, [file, request.config], is_as_stated=is_as_stated)
         datasets = _datasets(declaration)
-        carry_out(request, Plan(declaration, datasets, STAGES, written, origin))
+        carry_out(request, Plan(Views.of(declaration), datasets, STAGES, written, origin))
 
 
 def _refuse_options_of_installed_searches(request: Request) -> None:

@@ -65,7 +65,7 @@ class Binning:
 
 
 def _read_only(array: Vector) -> Vector:
-    """numba would compile the kernel again for each mix of read-only and writable arrays."""
+    """Numba would compile the kernel again for each mix of read-only and writable arrays."""
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
@@ -89,7 +89,9 @@ def _add(
         for event in range(events):
             if not membership[region, event]:
                 continue
-            start, stop = (offsets[event], offsets[event + 1]) if len(offsets) else (event, event + 1)
+            start, stop = (
+                (offsets[event], offsets[event + 1]) if len(offsets) else (event, event + 1)
+            )
             for item in range(start, stop):
                 if len(valid) and not valid[item]:
                     continue

@@ -11,7 +11,18 @@ import numpy as np
 from ....processors.expressions import Frame, Term
 from ....processors.expressions.formula import PlacedError
 from ....processors.jagged import Vector
-from ..filled import ACCEPTED, ALL_EVENTS, CUT, DATA, NOMINAL, PROCESS, REGION, VARIATION, Filled, Hist
+from ..filled import (
+    ACCEPTED,
+    ALL_EVENTS,
+    CUT,
+    DATA,
+    NOMINAL,
+    PROCESS,
+    REGION,
+    VARIATION,
+    Filled,
+    Hist,
+)
 from ..sample import Sample
 from .binning import NO_NAN, Binning
 from .plan import Plan, Selection, is_true
@@ -58,7 +69,9 @@ class Filler:
         process = DATA if self.sample.is_data else self.sample.process
         return hist.Hist(
             hist.axis.StrCategory([process], name=PROCESS, growth=True),
-            hist.axis.StrCategory(self.plan.selections[NOMINAL].regions, name=REGION, overflow=False),
+            hist.axis.StrCategory(
+                self.plan.selections[NOMINAL].regions, name=REGION, overflow=False
+            ),
             hist.axis.StrCategory(self.plan.variations, name=VARIATION, growth=True),
             *axes,
             storage=hist.storage.Weight(),
@@ -75,7 +88,12 @@ class Filler:
         )
 
     def _count(
-        self, filled: Filled, steps: Sequence[Frame], accepted: Frame, last: Vector | None, hidden: int
+        self,
+        filled: Filled,
+        steps: Sequence[Frame],
+        accepted: Frame,
+        last: Vector | None,
+        hidden: int,
     ) -> None:
         """Fill the cutflow. The hidden events leave every row, or a difference would count them."""
         events = np.array([len(step) - hidden for step in steps])

@@ -121,7 +121,9 @@ class SearchProcessor(ProcessorABC):  # type: ignore[misc]
     ) -> dict[str, Any]:
         """Fill a chunk under coffea's own runners, whose output is plain dictionaries."""
         source = to_source(events)
-        step = Step(source, Sample.of_metadata(metadata, source.catalogue), metadata.get("entrystart", 0))
+        step = Step(
+            source, Sample.of_metadata(metadata, source.catalogue), metadata.get("entrystart", 0)
+        )
         filled, sums = self.run(step)
         shown = {part: getattr(filled, part) for part in _PARTS}
         return shown if step.sample.is_data else shown | {"sum_weights": sums.weights}

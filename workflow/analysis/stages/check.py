@@ -96,7 +96,9 @@ def run(stage: Run[Any]) -> None:
     _refuse_fitted_lists(stage.settings.fitted_variables, kinds)
     for dataset in datasets:
         check_files(dataset, [opened.file for opened in files[dataset.name]])
-    record_detectors(stage, declaration.files, (each.file for own in files.values() for each in own))
+    record_detectors(
+        stage, declaration.files, (each.file for own in files.values() for each in own)
+    )
     check_opened(declaration, datasets, triggers)
     Opened(files, skipped).save(stage)
 
