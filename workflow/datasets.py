@@ -139,7 +139,11 @@ class _Entry(BaseModel):
 
 def load_datasets(path: Path) -> list[Dataset]:
     """Return the datasets by name, with globs expanded and paths relative to the JSON file."""
-    content = read_json(path)
+    return listed_datasets(read_json(path), path)
+
+
+def listed_datasets(content: object, path: Path) -> list[Dataset]:
+    """Return the datasets of a dataset JSON's content, as if it stood at ``path``."""
     if not isinstance(content, dict) or not content:
         raise InputError(f'{path}: expected datasets, as in {{"name": {{"files": [...]}}}}.')
     datasets = [_dataset(name, content[name], path) for name in sorted(content)]

@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError, Executor, Future, InvalidStateError
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from ..processors.errors import InputError
+from ..processors.errors import InputError, suggest
 from ..processors.paths import check_unchanged, fingerprint
 from ..processors.tasks import InlineExecutor, Result
 from .local_processes import LocalProcesses
 from .options import CHUNK_SIZE
+from .startup import without_main_program
 
 if TYPE_CHECKING:
     from distributed.deploy.cluster import Cluster
@@ -32,6 +34,12 @@ class Execution:
     """The most events in a task. Without one, a declared search chooses it by what it reads."""
 
     def __post_init__(self) -> None:
+        if self.executor not in (None, *(names := get_args(ExecutorName))):
+            hint = suggest(str(self.executor), names)
+            raise InputError(f"There is no executor {self.executor!r}. {hint}")
+        for name, count in {"workers": self.workers, "chunk_size": self.chunk_size}.items():
+            if count is not None and not (isinstance(count, Integral) and count > 0):
+                raise InputError(f"{name} must be a whole number above 0, and not {count!r}.")
         if self.scheduler and self.executor in {"iterative", "futures"}:
             raise InputError("--scheduler needs --executor dask or dask-awkward.")
 
@@ -135,12 +143,12 @@ def start(execution: Execution, fingerprints: Mapping[str, str] | None = None) -
     if execution.name == "iterative":
         yield Pool(execution, InlineExecutor(), lambda: 1, seen)
     elif execution.name == "futures":
-        with closing(LocalProcesses(workers)) as processes:
+        with without_main_program(), closing(LocalProcesses(workers)) as processes:
             yield Pool(execution, processes, lambda: workers, seen)
     else:
         from .dask_cluster import connect  # noqa: PLC0415 - Importing Dask takes a second.
 
-        with connect(execution.scheduler, workers) as dask:
+        with without_main_program(), connect(execution.scheduler, workers) as dask:
             yield Pool(execution, dask, lambda: max(dask.workers, execution.workers or 1), seen)
 
 

@@ -13,6 +13,8 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any
 
+import cloudpickle
+
 from ..processors.errors import InputError
 from ..processors.tasks import Result, WorkerDiedError
 from .startup import tune_process
@@ -49,7 +51,7 @@ class LocalProcesses(ThreadPoolExecutor):
             process.join()
 
     def _run(self, call: Callable[[], Result]) -> Result:
-        task = pickle.dumps(call)
+        task = cloudpickle.dumps(call)  # It takes lambdas too.
         for _ in range(_ATTEMPTS):
             process, connection = self._worker()
             try:
@@ -96,12 +98,12 @@ def _serve(connection: Connection) -> None:
 def _answer_tasks(connection: Connection) -> None:
     while True:
         try:
-            connection.send((connection.recv()(), None))
+            connection.send_bytes(cloudpickle.dumps((connection.recv()(), None)))
         except Exception as error:  # noqa: BLE001 - The driver raises it.
             if not isinstance(error, InputError):
                 error.add_note(f"On the worker:\n{traceback.format_exc()}")
             try:
-                connection.send((None, error))
+                connection.send_bytes(cloudpickle.dumps((None, error)))
             except ConnectionError:  # The driver has closed the pool.
                 return
 

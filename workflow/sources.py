@@ -28,7 +28,8 @@ def source_hash(module: str) -> str:
     while waiting:
         name = waiting.pop()
         package = name.partition(".")[0]
-        if name in contents or package in sys.stdlib_module_names:
+        # The top level only hands names on, and through it every stage would depend on all code.
+        if name in contents or name == "rarefind" or package in sys.stdlib_module_names:
             continue
         if package not in {"rarefind", module.partition(".")[0]} and _is_library(package):
             contents[package] = _versions(package)
@@ -49,7 +50,7 @@ def release(package: str) -> str:
     """Describe a package by the hash of all its source, and rarefind also by its version."""
     ours = package == "rarefind"
     digest = hashlib.sha256()
-    for module in [f"rarefind.{folder}" for folder in _FOLDERS] if ours else [package]:
+    for module in [package, *(f"rarefind.{folder}" for folder in _FOLDERS if ours)]:
         if (spec := find_spec(module)) is None:
             raise ModuleNotFoundError(f"No module named {module!r}")
         folders = map(Path, spec.submodule_search_locations or ())

@@ -4,8 +4,10 @@ import atexit
 import functools
 import gc
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib.machinery import ModuleSpec
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 """Keeps Python from searching the libraries' many objects for garbage again and again."""
@@ -31,6 +33,22 @@ def borrowed_process() -> Iterator[None]:
             yield
     finally:
         gc.set_threshold(*thresholds)
+
+
+@contextmanager
+def without_main_program() -> Iterator[None]:
+    """Keep the processes that the block starts from running the user's script again.
+
+    multiprocessing imports the main module in each, unless it has this name. Tasks bring the
+    script's functions along by value.
+    """
+    main = sys.modules["__main__"]
+    spec = getattr(main, "__spec__", None)
+    main.__spec__ = ModuleSpec("__main__", None)
+    try:
+        yield
+    finally:
+        main.__spec__ = spec
 
 
 @contextmanager

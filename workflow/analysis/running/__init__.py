@@ -1,9 +1,12 @@
 """``rarefind run``: from the file of a declared search to its run folder."""
 
+import json
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from ....processors.errors import InputError
-from ...datasets import Dataset, load_datasets
+from ...datasets import Dataset, listed_datasets, load_datasets
 from ...run_folder import PROVENANCE, SETTINGS
 from ...runner import (
     OPTIONS,
@@ -35,20 +38,27 @@ def default_folder(search: Declared) -> Path:
     return Path("results", file.stem if file else "search")
 
 
-def run_declared(request: Request, search: Declared) -> None:
-    """Check a declared search and its datasets, and carry out the request."""
+def run_declared(
+    request: Request, search: Declared, listing: Mapping[str, Any] | None = None
+) -> None:
+    """Check a declared search and its datasets, and carry out the request.
+
+    A ``listing`` is the content of a dataset JSON, in place of the file that the request names.
+    """
     _refuse_options_of_installed_searches(request)
     stages_until(STAGES, request.until)
     file = file_of(search)
     stated = read_declaration(search, request.config)
     with Sources(file, request.config).placing_errors():
         declaration = _with_options(stated, request, file)
+        if listing is not None:
+            declaration = declaration.model_copy(update={"datasets": None})
         check_folder(request, declaration, is_demo=False)
         origin = origin_of(declaration, file, request.out)
         text = declaration_toml(declaration)
         is_as_stated = text == declaration_toml(stated)
         written = settings_file(request, text, [file, request.config], is_as_stated=is_as_stated)
-        datasets = _datasets(declaration)
+        datasets = _datasets(declaration, listing)
         carry_out(request, Plan(Views.of(declaration), datasets, STAGES, written, origin))
 
 
@@ -74,7 +84,9 @@ def _with_options(stated: Declaration, request: Request, file: Path | None) -> D
     return stated.model_copy(update=update)
 
 
-def _datasets(declaration: Declaration) -> list[Dataset]:
+def _datasets(declaration: Declaration, listing: Mapping[str, Any] | None) -> list[Dataset]:
+    if listing is not None:  # It may hold tuples and paths.
+        return listed_datasets(json.loads(json.dumps(listing, default=str)), Path("datasets"))
     if declaration.datasets is None:
         raise InputError("The search has no events. Name their files with --datasets FILE.json.")
     return load_datasets(Path(declaration.datasets))

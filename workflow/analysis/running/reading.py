@@ -26,7 +26,11 @@ _RIVALS = {"bins": "edges", "edges": "bins"}
 
 def file_of(search: Declared) -> Path | None:
     """Return the file of a search, if it has one."""
-    return None if isinstance(search, Mapping | Declaration) else Path(search)
+    if isinstance(search, Mapping | Declaration):
+        return None
+    if not isinstance(search, str | os.PathLike):
+        raise InputError(f"A search is a file, a dictionary or a Declaration, not {search!r:.80}.")
+    return Path(search).expanduser()
 
 
 def read_declaration(
@@ -41,7 +45,7 @@ def read_declaration(
     if isinstance(search, Declaration):
         declaration = search
     else:
-        content = search if isinstance(search, Mapping) else read_toml(Path(search))
+        content = search if isinstance(search, Mapping) else read_toml(file)
         declaration = _validated(content, Sources(file), python=python)
     if overlay is None:
         return declaration
