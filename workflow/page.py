@@ -15,6 +15,8 @@ class Table:
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    is_code: bool = False
+    """Whether its cells hold expressions, and not numbers."""
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,20 @@ from .stages import Run
 from .wording import ABSENT, scientific
 
 
-def write_report(stage: Run[Any], page: Page, results: Mapping[str, Any]) -> None:
-    """Write the page, its headline and results.json."""
-    if SELECT in stage.inputs:
-        page, results = _with_losses(stage.load(SELECT), page, results)
+def write_report(
+    stage: Run[Any], page: Page, results: Mapping[str, Any], totals: Mapping[str, Any] | None = None
+) -> None:
+    """Write the page, its headline and results.json, which has null in place of NaN.
+
+    ``totals`` say what was read of each dataset. By default they are those that ``select`` saved.
+    """
+    if totals is None and SELECT in stage.inputs:
+        totals = stage.load(SELECT)
+    if totals is not None:
+        page, results = _with_losses(totals, page, results)
+    finite = json.loads(json.dumps(results), parse_constant=lambda _: None)
     texts = {
-        RESULTS: json.dumps(results, indent=1),
+        RESULTS: json.dumps(finite, indent=1),
         SUMMARY: "\n".join(page.summary),
         REPORT: render(page),
     }
@@ -24,14 +32,15 @@ def write_report(stage: Run[Any], page: Page, results: Mapping[str, Any]) -> Non
         (stage.public / name).write_text(text, encoding="utf-8")
 
 
-def dataset_results(stage: Run[Any]) -> dict[str, Any]:
+def dataset_results(stage: Run[Any], totals: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """Return the ``datasets`` of results.json, for a stage that comes after ``select``."""
-    totals = stage.load(SELECT)
+    totals = stage.load(SELECT) if totals is None else totals
     return {
         each.name: {
             "process": each.process,
             "is_data": each.is_data,
             "xsec": each.xsec,
+            **({"era": each.era} if each.era else {}),
             **totals[each.name],
         }
         for each in stage.datasets

@@ -26,6 +26,11 @@ class Binning:
         """The number of bins."""
         return len(self.edges) - 1
 
+    @property
+    def axis_label(self) -> str:
+        """The label with the unit."""
+        return f"{self.label} [{self.unit}]" if self.unit else self.label
+
     @cached_property
     def shown_edges(self) -> Vector:
         """The edges, with an endless bin as wide as its neighbour."""
@@ -51,9 +56,10 @@ class Binning:
     def scale(self) -> Scale:
         """Return the horizontal axis."""
         edges = self.shown_edges
-        label = f"{self.label} [{self.unit}]" if self.unit else self.label
         counts = not self.unit and _are_equal(edges) and bool(edges[1] - edges[0] == 1)
-        return Scale(float(edges[0]), float(edges[-1]), label, self.log, counts and self.size > 1)
+        return Scale(
+            float(edges[0]), float(edges[-1]), self.axis_label, self.log, counts and self.size > 1
+        )
 
     def height_label(self, counted: str) -> str:
         """Return the label of the vertical axis, such as ``Events / 10 GeV``."""
