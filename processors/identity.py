@@ -19,6 +19,8 @@ class Purpose(IntEnum):
     THINNING = 1
     SHARD = 2
     JACKKNIFE = 3
+    SAMPLE = 4
+    SIGNAL_POINT = 5
 
 
 def hash_events(number: Vector, *raw_values: ak.Array) -> Vector:

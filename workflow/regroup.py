@@ -4,6 +4,7 @@ The shards' content and order depend on the events alone, and not on the executo
 or the order of the files.
 """
 
+import io
 import math
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..processors.identity import Purpose, draw_group
-from ..processors.tasks import Advance, atomically
+from ..processors.tasks import Advance, atomically, write_atomically
 from .progress import track
 
 Arrange = Callable[[ak.Array], ak.Array]
@@ -31,15 +32,17 @@ def shard_paths(folder: Path) -> list[Path]:
     return sorted(folder.glob("shard-*.parquet"))
 
 
-def write_rows(rows: ak.Array, path: Path) -> None:
-    """Store rows until they are regrouped: as Arrow, which takes a thirtieth of Parquet's time."""
+def encode_rows(rows: ak.Array) -> bytes:
+    """Return rows as an Arrow file, which takes a thirtieth of Parquet's time."""
     table = ak.to_arrow_table(rows, extensionarray=False)
-    with (
-        atomically(path) as temporary,
-        temporary.open("wb") as file,
-        pa.ipc.new_file(file, table.schema) as writer,
-    ):
+    with pa.ipc.new_file(content := io.BytesIO(), table.schema) as writer:
         writer.write_table(table)
+    return content.getvalue()
+
+
+def write_rows(rows: ak.Array, path: Path) -> None:
+    """Store rows until they are regrouped."""
+    write_atomically(path, encode_rows(rows))
 
 
 def read_rows(path: Path) -> ak.Array:

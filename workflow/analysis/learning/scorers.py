@@ -1,0 +1,102 @@
+"""The trained models as terms of the expressions."""
+
+# A search without models needs none of the libraries that the folds import.
+# ruff: noqa: PLC0415
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ....processors.expressions import Formula, Frame, Scope, Term, Values, computed
+from ....processors.expressions.formula import Place, PlacedError
+from ....processors.jagged import Vector
+from ...stages import PUBLIC, Run
+from ..declaration import DeclaredModel
+from ..stages import TRAIN, declaration_of
+from .inputs import InputTerms, table_of
+from .names import Score, refuse_without_point, scores_of
+
+if TYPE_CHECKING:
+    from .folds import FoldedModel
+
+
+@dataclass(frozen=True)
+class Scorers:
+    """The trained models of all folds, by name. They travel to the workers."""
+
+    models: Mapping[str, "FoldedModel"] = field(default_factory=dict)
+
+    def names(
+        self, name: str, model: DeclaredModel, scope: Scope
+    ) -> Mapping[str, Callable[[], Term]]:
+        """Return the names that a model adds, with its inputs compiled in ``scope``.
+
+        The terms of a model that is not trained compile too, but cannot be evaluated.
+        """
+        inputs = cache(partial(InputTerms.of, name, model, scope))
+
+        def term(score: Score) -> Term:
+            terms = inputs().by_place
+            most = model.transformer.max_particles
+            scoring = _Scoring(name, self.models.get(name), score, tuple(terms), most)
+            scores = computed(scoring, *terms.values(), name=name)
+            protected = terms.get(("models", name, "flat_in"))
+            return scores if protected is None else _missing_with(scores, protected, scope)
+
+        names: dict[str, Callable[[], Term]] = {name: partial(refuse_without_point, name, model)}
+        return names | {key: partial(term, score) for key, score in scores_of(name, model).items()}
+
+
+@dataclass(frozen=True)
+class _Scoring:
+    """Gives one score for each event. Equal ones are evaluated once."""
+
+    name: str
+    model: "FoldedModel | None"
+    score: Score
+    places: tuple[Place, ...]
+    max_objects: int
+
+    def __call__(self, frame: Frame, *values: Values) -> Vector:
+        if self.model is None:
+            raise PlacedError(
+                "The model is not trained. Run the search, and take the processor of that run.",
+                ("models", self.name),
+            )
+        if not len(frame):
+            return np.empty(0)
+        by_place = dict(zip(self.places, values, strict=True))
+        table, protected = table_of(by_place, len(frame), self.max_objects)
+        identity = frame.source.identity()[frame.entries]
+        protected = None if protected is None else np.nan_to_num(protected)
+        return self.model.scores(self.score.learner, identity, table, self.score.point, protected)
+
+
+def _missing_with(scores: Term, protected: Term, scope: Scope) -> Term:
+    """Return scores that are missing wherever the variable that they are flat in is."""
+    bound = scope.with_names({"scores": lambda: scores, "protected": lambda: protected})
+    return bound.compile(Formula("scores + 0 * protected"))
+
+
+def load_scorers(stage: Run[Any]) -> Scorers:
+    """Return the models of the stage ``train``, for a stage that comes after it."""
+    declared = declaration_of(stage).models
+    if not declared:
+        return Scorers()
+    from ...trained import MODELS, load_model
+    from .folds import Description, FoldedModel, description_file
+
+    models = {}
+    for name, model in declared.items():
+        path = stage.inputs[TRAIN] / PUBLIC / MODELS / description_file(name)
+        description = Description.model_validate_json(path.read_bytes())
+        models[name] = FoldedModel.load(name, description, partial(load_model, stage))
+        if model.module is not None:
+            from .training.jobs import blueprint
+
+            template = blueprint(name, model, len(description.parameters))
+            models[name] = models[name].with_blueprint(template)
+    return Scorers(models)

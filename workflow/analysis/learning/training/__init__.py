@@ -1,0 +1,1 @@
+"""From the passing simulation to the trained folds of each model."""
