@@ -34,7 +34,9 @@ def with_signal_points(declaration: Declaration, datasets: Sequence[Dataset]) ->
         if model.module is not None:
             from .training.jobs import blueprint  # noqa: PLC0415 - It imports PyTorch.
 
-            blueprint(name, model, len(next(iter(_points(declaration, name, datasets).values()), ())))
+            blueprint(
+                name, model, len(next(iter(_points(declaration, name, datasets).values()), ()))
+            )
         if model.parameterised:
             models[name] = model.model_copy(update={"points": _points(declaration, name, datasets)})
     declaration = declaration.model_copy(update={"models": declaration.models | models})
@@ -107,7 +109,9 @@ def _check_named(name: str, model: DeclaredModel, datasets: Sequence[Dataset]) -
             )
     for dataset in simulated:
         labels = (dataset.name, dataset.process)
-        if all(set(named or ()).intersection(labels) for named in (model.signal, model.backgrounds)):
+        if all(
+            set(named or ()).intersection(labels) for named in (model.signal, model.backgrounds)
+        ):
             raise PlacedError(
                 f"Dataset {dataset.name!r} is named both as signal and as background.",
                 ("models", name, "backgrounds"),

@@ -62,9 +62,7 @@ class FoldedModel:
     members: Mapping[Learner, Sequence[Model]]
 
     @classmethod
-    def load(
-        cls, name: str, description: Description, read: Callable[[str], Model]
-    ) -> Self:
+    def load(cls, name: str, description: Description, read: Callable[[str], Model]) -> Self:
         """Return a model, given the function that reads a stored member by its name."""
         folds = range(description.folds)
         members = {
@@ -115,7 +113,12 @@ class FoldedModel:
         return scores
 
     def scores(
-        self, learner: Learner, identity: Vector, table: Table, point: Point, protected: Vector | None
+        self,
+        learner: Learner,
+        identity: Vector,
+        table: Table,
+        point: Point,
+        protected: Vector | None,
     ) -> Vector:
         """Return each event's score from the one fold that has not seen it."""
         folds, scores = fold_of(identity, self.description.folds), np.empty(len(table))

@@ -115,7 +115,9 @@ def table_of(
     matrix = np.array(of_events, np.float32).reshape(len(of_events), events).T
     lists = {place: given.offsets for place, given in values.items() if given.offsets is not None}
     if not lists:
-        return Table(matrix, np.zeros(events + 1, np.int64), np.empty((0, 0), np.float32)), protected
+        return Table(
+            matrix, np.zeros(events + 1, np.int64), np.empty((0, 0), np.float32)
+        ), protected
     starts = next(iter(lists.values()))
     if strays := [place for place, offsets in lists.items() if not np.array_equal(offsets, starts)]:
         raise PlacedError("This must have one value for each object of the collection.", strays[0])

@@ -27,6 +27,7 @@ from ..learning import Scorers, check_inputs
 from ..passes.opened import Opened, OpenedFile, layout_of
 from ..passes.steps import Packed
 from ..sample import Sample, looks_simulated
+from ..selection.names import scope_of_inputs
 from ..selection.plan import Plan
 from . import declaration_of
 
@@ -65,7 +66,8 @@ class _Checker:
         plan = Plan.of(self.declaration, self.corrections, catalogue, sample, Scorers())
         nominal, unusable = plan.selections[NOMINAL], {}
         if self.declaration.models:
-            check_inputs(self.declaration, nominal, sample, has_data=self.has_data)
+            scope = scope_of_inputs(plan.defined, self.declaration)
+            check_inputs(self.declaration, scope, sample, has_data=self.has_data)
         for name in self.declaration.define:
             try:
                 plan.defined.term(name)

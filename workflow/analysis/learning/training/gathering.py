@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import awkward as ak
@@ -26,12 +25,7 @@ from ...stages import declaration_of
 from ..inputs import InputTerms, TrainingTerms, numbers_of, table_of
 from ..roles import training_datasets
 from .jobs import object_labels
-from .rows import Index, Rows, in_order
-
-
-def rows_folder(stage_folder: Path, name: str) -> Path:
-    """Return where the stage ``select`` keeps a model's rows."""
-    return stage_folder / "rows" / name
+from .rows import Index, Rows, in_order, rows_folder
 
 
 def gather(stage: Run[Any]) -> None:
@@ -124,11 +118,17 @@ class _Gathering:
 
     def _compiled(self, catalogue: Catalogue, sample: Sample) -> _Plan:
         defined = self.corrections.scopes(catalogue, sample)[NOMINAL]
-        model, scope = self.declaration.models[self.name], scope_of_inputs(defined, self.declaration)
+        model, scope = (
+            self.declaration.models[self.name],
+            scope_of_inputs(defined, self.declaration),
+        )
         inputs = InputTerms.of(self.name, model, scope).by_place
         training = TrainingTerms.of(self.name, model, scope)
         cuts = [*map(Names(defined, self.declaration, {}).cut, self.declaration.cuts), training.cut]
-        required = {"target": training.target, "flat_in": inputs.get(("models", self.name, "flat_in"))}
+        required = {
+            "target": training.target,
+            "flat_in": inputs.get(("models", self.name, "flat_in")),
+        }
         return _Plan(
             self.corrections.acceptance(defined, sample),
             self.corrections.weighting(defined, sample, varied=False),

@@ -17,6 +17,7 @@ _HIDDEN = {10_000: (32, 32), 300_000: (64, 64, 64), math.inf: (128, 128, 128)}
 _STEPS_PER_EPOCH, _BATCH_SIZES = 40, (32, 1024)
 _EPOCHS, _EVENTS_SEEN = (8, 25), 10_000_000
 _TRANSFORMER_RATE = 0.002
+_FEW_EVENTS = 20_000
 
 
 def object_labels(model: DeclaredModel) -> list[str]:
@@ -66,6 +67,11 @@ def training_of(model: DeclaredModel, events: int) -> Training:
         defaults["learning_rate"] = _TRANSFORMER_RATE
     stated = model.training.model_dump(exclude_none=True, exclude={"hidden"})
     return Training.model_validate(defaults | stated)
+
+
+def is_quick(model: DeclaredModel, events: int) -> bool:
+    """Return whether the work on so many events takes less time than workers need to start."""
+    return model.collection is None and events < _FEW_EVENTS
 
 
 def blueprint(name: str, model: DeclaredModel, parameters: int) -> Blueprint:

@@ -116,6 +116,11 @@ class StoredRows:
         return replace(rows, weight=rows.weight * scales[rows.dataset])
 
 
+def rows_folder(stage_folder: Path, name: str) -> Path:
+    """Return where the stage ``select`` keeps a model's rows."""
+    return stage_folder / "rows" / name
+
+
 def in_order(records: ak.Array) -> ak.Array:
     """Return stored rows by identity. Productions reuse numbers, so the content settles a tie."""
     sums = (ak.sum(ak.nan_to_num(records[key]), axis=1) for key in ("objects", "values"))
