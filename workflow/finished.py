@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from pydantic import ValidationError
+
 from ..models.model import Model
 from ..processors.detector import Detector
 from ..processors.errors import InputError
 from .detectors import DETECTORS
 from .run_folder import PROVENANCE, SETTINGS
 from .search import load_search
-from .settings import read_toml
+from .settings import Schema, read_toml
 from .trained import MODELS
 from .validation import read_json, validate
 
@@ -61,6 +63,14 @@ class FinishedRun(Generic[Settings]):
         if not (path := self.folder / MODELS / name).exists():
             raise InputError(f"{path} is missing. {_REMEDY}")
         return read_json(path)
+
+    def read_as(self, schema: type[Schema], name: str) -> Schema:
+        """Return such a file as a typed object."""
+        try:
+            return schema.model_validate(self.read(name))
+        except ValidationError:
+            path = self.folder / MODELS / name
+            raise InputError(f"{path} is damaged, or of another version. {_REMEDY}") from None
 
 
 def open_run(folder: Path, overrides: Mapping[str, Any] | None = None) -> FinishedRun[Any]:

@@ -8,7 +8,7 @@ from typing import Any
 from ...stages import Run
 from .checks import check_inputs, with_signal_points
 from .names import model_names, model_variables, refused_scores, variable_at
-from .scorers import Scorers, load_scorers
+from .scorers import Scorers, load_scorers, published_scorers
 
 __all__ = [
     "Scorers",
@@ -17,6 +17,7 @@ __all__ = [
     "load_scorers",
     "model_names",
     "model_variables",
+    "published_scorers",
     "refused_scores",
     "variable_at",
     "with_signal_points",
@@ -24,7 +25,7 @@ __all__ = [
 
 
 def gather_rows(stage: Run[Any]) -> None:
-    """Store the inputs of the passing nominal simulation for each model, in the stage ``select``."""
+    """Store each model's inputs of the passing nominal simulation, in the stage ``select``."""
     from .training.gathering import gather  # noqa: PLC0415 - The selection imports this package.
 
     gather(stage)

@@ -93,7 +93,7 @@ def _check_names(declaration: Declaration) -> None:
         for score in model_names(declaration, name):
             if owners.setdefault(score.lower(), name) != name:
                 raise PlacedError(
-                    f"{score!r} is also a score of the model {owners[score.lower()]!r}. Rename one.",
+                    f"The model {owners[score.lower()]!r} has a score {score!r} too. Rename one.",
                     ("models", name),
                 )
 

@@ -29,7 +29,7 @@ class Table:
     starts: Vector
     """Where each event's objects start, and where the last end."""
     objects: Vector
-    """A row for each object, by falling transverse momentum. It has no columns without a collection."""
+    """A row for each object, by falling pT. Without a collection it has no columns."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -40,7 +40,7 @@ class Table:
         return Table(self.values[rows], starts, self.objects[items])
 
     def inputs(self, parameters: Vector) -> Inputs:
-        """Return what both learners read, with a row of the signal's ``parameters`` for each event."""
+        """Return what both learners read, given each event's row of signal ``parameters``."""
         values = np.hstack([self.values, parameters], dtype=np.float32)
         if not self.objects.shape[1]:
             return Inputs.without_images(_with_flags(values))
@@ -134,8 +134,8 @@ def numbers_of(values: Values, place: Place) -> Vector:
         numbers[~values.valid] = np.nan
     if is_wrong.any():
         raise PlacedError(
-            "This is NaN or infinite in some events, as after a division by zero. Cut those events, "
-            "or give them a value with where(test, a, b).",
+            "This is NaN or infinite in some events, as after a division by zero. Cut those "
+            "events, or give them a value with where(test, a, b).",
             place,
         )
     return numbers

@@ -27,7 +27,7 @@ def role_of(declaration: Declaration, model: DeclaredModel, sample: Sample) -> R
 def training_datasets(
     declaration: Declaration, model: DeclaredModel, datasets: Sequence[Dataset]
 ) -> dict[Dataset, Role]:
-    """Return the datasets that a model trains on, by name. One that is held out is not among them."""
+    """Return the datasets that a model trains on, by name, and none that is held out."""
     roles = {
         dataset: role_of(declaration, model, Sample.of(dataset))
         for dataset in sorted(datasets, key=lambda dataset: dataset.name)

@@ -6,15 +6,17 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ....processors.errors import InputError
 from ....processors.expressions import Formula, Frame, Scope, Term, Values, computed
 from ....processors.expressions.formula import Place, PlacedError
 from ....processors.jagged import Vector
 from ...stages import PUBLIC, Run
-from ..declaration import DeclaredModel
+from ..declaration import Declaration, DeclaredModel
 from ..stages import TRAIN, declaration_of
 from .inputs import InputTerms, table_of
 from .names import Score, refuse_without_point, scores_of
@@ -99,4 +101,23 @@ def load_scorers(stage: Run[Any]) -> Scorers:
 
             template = blueprint(name, model, len(description.parameters))
             models[name] = models[name].with_blueprint(template)
+    return Scorers(models)
+
+
+def published_scorers(folder: Path, declaration: Declaration) -> Scorers:
+    """Return the models in the folder of a finished run, without running any code from it."""
+    if not declaration.models:
+        return Scorers()
+    from ...finished import FinishedRun
+    from .folds import Description, FoldedModel, description_file
+
+    run, models = FinishedRun(folder, "run", declaration), {}
+    for name, model in declaration.models.items():
+        if model.module is not None:
+            raise InputError(
+                f"The model {name!r} is a Python module, whose code {folder} does not hold. Give "
+                "the files to the Python program, or train the dense network in its place."
+            )
+        description = run.read_as(Description, description_file(name))
+        models[name] = FoldedModel.load(name, description, run.model)
     return Scorers(models)

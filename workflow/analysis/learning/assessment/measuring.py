@@ -1,4 +1,4 @@
-"""Measures a model on the simulation that it trains on, each event by the fold that never saw it."""
+"""Measures a model on its own simulation, each event by the fold that never saw it."""
 
 from dataclasses import dataclass, replace
 from functools import partial

@@ -123,7 +123,7 @@ def _write_examples(
 def _refuse_too_few(
     name: str, model: DeclaredModel, classes: Classes, sample: Rows, fold: Rows
 ) -> None:
-    """Raise unless a fold has enough events of each class, and for ``flat_in`` of the background."""
+    """Raise unless a fold has enough events of each class, and enough to be made flat."""
     is_signal, all_signal = classes.is_signal(fold), int(classes.is_signal(sample).sum())
     counts = {
         "signal events": (all_signal, int(is_signal.sum())),
