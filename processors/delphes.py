@@ -8,7 +8,7 @@ import numpy as np
 from . import delphes_constituents as constituents
 from .branches import Branches, first_present
 from .identity import hash_events
-from .jagged import as_lists, flat, offsets
+from .jagged import Vector, as_lists, flat, offsets
 from .layout import STOCK, Layout
 from .records import Columns
 from .truth_record import kept_particles
@@ -127,19 +127,38 @@ def _under_stock_names(branches: Mapping[str, ak.Array], layout: Layout) -> Bran
     return Branches(names, lambda name: branches[stock.in_file(name)])
 
 
-def _identity_and_weight(branches: Mapping[str, ak.Array]) -> Columns:
+def identity(branches: Mapping[str, ak.Array], layout: Layout) -> Vector:
+    """Return the events' identity. Their numbers alone start again in each file."""
+    return _identity(_under_stock_names(branches, layout))
+
+
+def first_weight(weights: ak.Array) -> ak.Array:
+    """Return the nominal one of each event's ``Weight.Weight``, or 1 if it has none."""
+    return ak.fill_none(ak.firsts(weights), 1)
+
+
+def is_tagged(bits: Vector) -> Vector:
+    """Return which values of ``BTag`` or ``TauTag`` pass the card's first working point."""
+    return bits & 1 > 0
+
+
+def _identity(branches: Mapping[str, ak.Array]) -> Vector:
     number = ak.to_numpy(ak.ravel(branches[EVENT_NUMBER]))
     # The missing energy tells apart the events without jets.
     hashed = ("Jet.PT", "Jet.Eta", "Jet.Phi", "MissingET.MET")
-    identity = hash_events(number, *(branches[name] for name in hashed if name in branches))
+    return hash_events(number, *(branches[name] for name in hashed if name in branches))
+
+
+def _identity_and_weight(branches: Mapping[str, ak.Array]) -> Columns:
+    identities = _identity(branches)
     if "Event.Weight" in branches:
         weight = ak.ravel(branches["Event.Weight"])
-    elif WEIGHTS in branches:  # The nominal one comes first.
-        weight = ak.fill_none(ak.firsts(branches[WEIGHTS]), 1)
+    elif WEIGHTS in branches:
+        weight = first_weight(branches[WEIGHTS])
     else:
-        weight = np.ones(len(number))
-    return {"identity": ak.Array(identity), "weight": ak.values_astype(weight, np.float64)}
+        weight = np.ones(len(identities))
+    return {"identity": ak.Array(identities), "weight": ak.values_astype(weight, np.float64)}
 
 
 def _lowest_bit(tags: ak.Array) -> ak.Array:
-    return as_lists((flat(tags) & 1).astype(np.int8), offsets(tags))
+    return as_lists(is_tagged(flat(tags)).astype(np.int8), offsets(tags))

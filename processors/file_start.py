@@ -26,6 +26,16 @@ def is_root(head: bytes) -> bool:
     return head.startswith(b"root")
 
 
+def is_parquet(head: bytes) -> bool:
+    """Return whether a file that starts like this claims to be a Parquet file."""
+    return head.startswith(b"PAR1")
+
+
+def is_event_file(head: bytes) -> bool:
+    """Return whether a file that starts like this is in a format that holds events."""
+    return is_root(head) or is_parquet(head)
+
+
 def written_size(head: bytes) -> int | None:
     """Return the size that a ROOT file had when it was closed, or None without a whole header."""
     if not is_root(head) or len(head) < _HEADER_BYTES:

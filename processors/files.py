@@ -1,7 +1,7 @@
 """Checks event files, and runs a processor on their chunks."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from math import ceil
 from typing import TYPE_CHECKING, Any, cast
@@ -14,7 +14,7 @@ from .bes3 import dst
 from .branches import Branches, branches_of
 from .detector import Detector
 from .errors import InputError, UnreachableFileError
-from .jet_radius import JetRadius, measure_radius
+from .jet_radius import RADIUS_SETTING, JetRadius, measure_radius
 from .layout import STOCK, Layout
 from .readers import Reader, available_parts, branches_to_read, raw_source, read_columns, recognise
 from .records import Columns, branch_part, to_records
@@ -24,9 +24,9 @@ if TYPE_CHECKING:  # coffea is slow to import.
     from .base import RecordProcessor
 
 _TREES = (delphes.TREE, skim.TREE, dst.TREE, nanoaod.TREE)
-_GLANCE = 200
+GLANCE = 200
 """The events that show what a file's jets are made of, and how wide they are."""
-_SKIM_WEIGHT = "skimRescaleGenWeight"
+SKIM_WEIGHT = "skimRescaleGenWeight"
 """PocketCoffea adds this branch to the files that it skims."""
 _RADIUS = "rarefind_jet_radius"
 
@@ -52,6 +52,8 @@ class EventFile:
     """Whether its branches show that another tool's skimming has removed events."""
     jet_radius: JetRadius = JetRadius()  # noqa: RUF009 - It is frozen.
     """It is measured only if the jets were asked for by name, and the file does not record it."""
+    unidentified: Mapping[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
+    """For a declared search: by object, the steps of its identification that the file lacks."""
 
     def chunks(self, size: int) -> list["Chunk"]:
         """Return even ranges of at most ``size`` entries; an empty file has one empty range."""
@@ -92,7 +94,7 @@ def inspect(
     """
     with blaming(path):
         tree = find_tree(path, [tree] if tree else [*filter(None, [layout.ntuple.tree]), *_TREES])
-        first = tree_branches(path, tree, stop=_GLANCE)
+        first = tree_branches(path, tree, stop=GLANCE)
         reader = recognise(first, layout)
         header = skim.read_header(open_file(path)) if reader is skim else None
         needs_radius = "jets" in (parts or ())
@@ -100,7 +102,7 @@ def inspect(
             parts = _all_parts(reader, first, layout, keep)
         elif header and parts:
             header.check_choices(layout)
-        generated, generated_weights = _generated(path, header)
+        generated, generated_weights = generated_in(path, header)
         return EventFile(
             path,
             tree,
@@ -112,7 +114,7 @@ def inspect(
             detector=header.detector if header else _detector(reader, first, layout),
             layout=layout,
             generated_weights=generated_weights,
-            is_preselected=header.is_preselected if header else _SKIM_WEIGHT in first,
+            is_preselected=header.is_preselected if header else SKIM_WEIGHT in first,
             jet_radius=_jet_radius(reader, header, first if needs_radius else None, layout),
         )
 
@@ -149,7 +151,7 @@ def jet_radius_of(events: ak.Array, layout: Layout) -> JetRadius:
         path, tree = str(events.metadata["filename"]), events.metadata["treename"]
         try:
             with blaming(path):
-                first = tree_branches(path, find_tree(path, [tree]), stop=_GLANCE)
+                first = tree_branches(path, find_tree(path, [tree]), stop=GLANCE)
                 reader = recognise(first, layout)
                 branches_to_read(first, ["jets"], layout)
                 header = skim.read_header(open_file(path)) if reader is skim else None
@@ -186,7 +188,8 @@ def _all_parts(
     return [*parts, *map(branch_part, kept)]
 
 
-def _generated(path: str, header: skim.SkimHeader | None) -> tuple[int | None, float | None]:
+def generated_in(path: str, header: skim.SkimHeader | None) -> tuple[int | None, float | None]:
+    """Return the events that were generated for a ROOT file, and their weights, if it says."""
     if header:
         return header.generated, header.generated_weights
     runs = tree_branches(path, nanoaod.RUNS) if nanoaod.RUNS in open_file(path) else {}
@@ -209,10 +212,23 @@ def _jet_radius(
     first: Mapping[str, ak.Array] | None,
     layout: Layout,
 ) -> JetRadius:
-    if reader is nanoaod:
-        return JetRadius.recorded_as(layout.nanoaod.jet_radius)
-    if header and header.jet_radius:
-        return JetRadius.recorded_as(header.jet_radius)
+    recorded = recorded_radius(reader.FORMAT, header, layout)
+    if recorded.recorded:
+        return recorded
     if first is None:
-        return JetRadius()
-    return measure_radius(to_records(reader.read(first, ["jets"], layout))["jets"])
+        return JetRadius.recorded_as(layout.jet_radius) if layout.jet_radius else JetRadius()
+    measured = measure_radius(to_records(reader.read(first, ["jets"], layout))["jets"])
+    if not layout.jet_radius:
+        return measured
+    measured.check(layout.jet_radius, RADIUS_SETTING)
+    return JetRadius.recorded_as(layout.jet_radius)
+
+
+def recorded_radius(format_name: str, header: skim.SkimHeader | None, layout: Layout) -> JetRadius:
+    """Return the radius that a file records, which the config must not contradict, or else any."""
+    radius = layout.nanoaod.jet_radius if format_name == nanoaod.FORMAT else None
+    radius = radius or (header.jet_radius if header else None)
+    recorded = JetRadius.recorded_as(radius) if radius else JetRadius()
+    if layout.jet_radius:
+        recorded.check(layout.jet_radius, RADIUS_SETTING)
+    return recorded

@@ -1,5 +1,6 @@
 """Jagged awkward arrays as the flat numpy arrays that compiled kernels take."""
 
+from collections.abc import Mapping
 from typing import Any, Final
 
 import awkward as ak
@@ -39,6 +40,12 @@ def as_lists(items: Vector | ak.Array, list_offsets: Vector) -> ak.Array:
     return ak.Array(
         ak.contents.ListOffsetArray(ak.index.Index64(list_offsets), ak.to_layout(items))
     )
+
+
+def as_records(fields: Mapping[str, Vector], list_offsets: Vector) -> ak.Array:
+    """Return lists of records with these flat fields."""
+    columns = [ak.contents.NumpyArray(values) for values in fields.values()]
+    return as_lists(ak.Array(ak.contents.RecordArray(columns, list(fields))), list_offsets)
 
 
 def _by_offsets(lists: ak.Array) -> ak.contents.ListOffsetArray:

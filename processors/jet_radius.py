@@ -12,6 +12,7 @@ from .jagged import Vector, counts, flat, offsets_from
 from .kinematics import four_momenta
 from .reclustering import ANTI_KT, CAMBRIDGE, KT, least_radii
 
+RADIUS_SETTING = "files.jet_radius"
 _SAMPLE = 300
 _PION_MASS, _PROTON_MASS = 0.13957, 0.93827
 _MARGIN = 1.06
@@ -45,7 +46,7 @@ class JetRadius:
         """The radius, if the file records it."""
         return self.least if self.least == self.most else None
 
-    def check(self, radius: float) -> None:
+    def check(self, radius: float, setting: str = "jets.radius") -> None:
         """Raise if the jets cannot have been clustered with this radius."""
         if self.least <= radius <= self.most:
             return
@@ -54,10 +55,11 @@ class JetRadius:
         else:
             size = "wide" if radius < self.least else "narrow"
             evidence = f"Its jets are too {size}: their constituents show R ≈ {self.likely:g}"
+        section, _, key = setting.partition(".")
         raise InputError(
-            f"{evidence}, but jets.radius is {radius:g}, which would scale the angularities and "
-            "τN wrongly. Set radius under [jets] in the config to the R of the jet finder. The "
-            "files of one command, and those that its models score, need the same R."
+            f"{evidence}, but {setting} is {radius:g}, which would scale the angularities and "
+            f"τN wrongly. Set {key} under [{section}] in the config to the R of the jet finder. "
+            "The files of one command, and those that its models score, need the same R."
         )
 
 
@@ -77,12 +79,14 @@ def measure_radius(jets: ak.Array) -> JetRadius:
     )
 
 
-def check_width(jets: ak.Array, radius: float, slack: float = 1.0) -> None:
+def check_width(
+    jets: ak.Array, radius: float, slack: float = 1.0, setting: str = "jets.radius"
+) -> None:
     """Raise if a chunk's jets are too wide for this radius. It costs little unless they are."""
     if slack * radius < _Sample.of(jets).least_by_reach():
         allowed = measure_radius(jets)
         if slack * radius < allowed.least:
-            allowed.check(radius)
+            allowed.check(radius, setting)
 
 
 @dataclass(frozen=True)

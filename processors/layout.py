@@ -90,6 +90,8 @@ class Layout(Section):
 
     mix_detectors: bool = False
     """Accept files of different formats or detectors together."""
+    jet_radius: float | None = Field(default=None, gt=0)
+    """The R of the jets in files that do not record it. It is checked against the constituents."""
     delphes: DelphesNames = DelphesNames()
     nanoaod: NanoAODChoices = NanoAODChoices()
     ntuple: Ntuple = Ntuple()

@@ -64,9 +64,14 @@ def read(
     return columns
 
 
-def _copied(part: str, present: Container[str], choices: NanoAODChoices) -> dict[str, str]:
+def met_collection(present: Container[str], choices: NanoAODChoices) -> str:
+    """Return the collection that is the missing transverse momentum."""
     kinds = ("MET", "PFMET", "PuppiMET") if choices.met == "auto" else (choices.met,)
-    met = first_present(present, *(f"{kind}_pt" for kind in kinds)).removesuffix("_pt")
+    return first_present(present, *(f"{kind}_pt" for kind in kinds)).removesuffix("_pt")
+
+
+def _copied(part: str, present: Container[str], choices: NanoAODChoices) -> dict[str, str]:
+    met = met_collection(present, choices)
     if part == "metcov":
         return {f"metcov_{axes}": f"{met}_cov{axes.upper()}" for axes in ("xx", "xy", "yy")}
     source = {"met": met, "genmet": "GenMET", "alljets": "Jet"}.get(part)

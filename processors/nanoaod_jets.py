@@ -10,8 +10,8 @@ from . import nanoaod_objects as objects
 from .branches import first_present
 from .errors import InputError
 from .jagged import Vector, as_lists, counts, flat, offsets, offsets_from
-from .kinematics import nearest
 from .layout import NanoAODChoices
+from .nanoaod_identification import LEAST_ISOLATED_PT, jet_criteria
 from .nanoaod_objects import DIRECTION, leaves
 from .records import Columns, zip_collections
 
@@ -26,8 +26,6 @@ _ELECTROMAGNETIC = (22, 2)
 """Photons, and showers in the forward calorimeter's long fibres."""
 _TO_OURS = {"d0": -10, "dz": 10}
 """CMS has cm, and its dxy is ``(y px - x py) / pT``, the negative of Delphes' d0."""
-_TIGHT_JET_ID = 2
-_LEAST_ISOLATED_PT = 10.0
 _MOMENTUM_TOLERANCE = 0.1
 
 
@@ -160,10 +158,15 @@ def linked_rows(branches: Mapping[str, ak.Array], index: str, target: str) -> Ve
 
 def _is_clean(branches: Mapping[str, ak.Array], jets: ak.Array, choices: NanoAODChoices) -> Vector:
     """Every isolated photon and lepton is also a jet in NanoAOD, but not in Delphes."""
-    clean = np.ones(offsets(jets)[-1], bool)
-    if (name := f"{choices.jets}_jetId") in branches:
-        clean &= flat(branches[name]) & _TIGHT_JET_ID > 0
+    clean = objects.passing(branches, choices.jets, jet_criteria(branches, choices))
     isolated = objects.read(branches, ("photons", "leptons") if choices.overlap else (), choices)
-    for each in zip_collections(isolated).values():
-        clean &= nearest(jets, each[each["pt"] > _LEAST_ISOLATED_PT], choices.overlap) < 0
+    for others in zip_collections(isolated).values():
+        clean &= is_apart(jets, others, choices.overlap)
     return clean
+
+
+def is_apart(jets: ak.Array, isolated: ak.Array, within: float) -> Vector:
+    """Return which jets have none of these photons or leptons within a distance in dR."""
+    from .kinematics import nearest  # noqa: PLC0415 - It loads numba.
+
+    return nearest(jets, isolated[isolated["pt"] > LEAST_ISOLATED_PT], within) < 0

@@ -1,6 +1,6 @@
 """Reads a flat tree whose branches the config maps onto the columns of :mod:`.records`."""
 
-from collections.abc import Collection, Container, Mapping
+from collections.abc import Collection, Container, Mapping, Sequence
 
 import awkward as ak
 import numpy as np
@@ -32,37 +32,42 @@ def branches_for(part: str, present: Container[str], layout: Layout) -> list[str
     """Return the branches that this part reads, or ``None`` if the format never has it."""
     if part not in LHC_PARTS or (layout.is_data and part in _TRUTH_PARTS):
         return None
-    mapped = _mapping(present, layout)
+    mapped = mapping(present, layout)
     if unmapped := [name for name in PARTS[part] if name not in {*mapped, "identity", _SIZES}]:
         raise InputError(
             f"[files.ntuple.columns] lacks {', '.join(unmapped)}, which is needed to read "
             f"{part!r}. Give each a branch, or a constant as in weight = 1."
         )
     sources = [mapped.get(name) for name in PARTS[part]]
-    identifying = _identifying(layout.ntuple) if part == "event" else []
-    return [each for each in sources if isinstance(each, str)] + identifying
+    telling = _identifying(layout.ntuple) if part == "event" else []
+    return [each for each in sources if isinstance(each, str)] + telling
 
 
 def read(
     branches: Mapping[str, ak.Array], parts: Collection[str], layout: Layout = STOCK
 ) -> Columns:
     """Return the columns of these parts."""
-    ntuple, mapped = layout.ntuple, _mapping(branches, layout)
-    sources = {name: mapped[name] for name in column_names(parts) if name in mapped}
+    return read_named(branches, column_names(parts), layout)
+
+
+def read_named(branches: Mapping[str, ak.Array], names: Sequence[str], layout: Layout) -> Columns:
+    """Return these columns, which must include the pT of each one's collection."""
+    ntuple, mapped = layout.ntuple, mapping(branches, layout)
+    sources = {name: mapped[name] for name in names if name in mapped}
     own = {name: each for name, each in sources.items() if isinstance(each, str)}
     columns = {name: _shaped(name, branch, branches[branch]) for name, branch in own.items()}
-    if "jets" in parts and _SIZES not in sources:
+    if _SIZES in names and _SIZES not in sources:
         columns[_SIZES] = _sizes(branches, own.get("constituents_pt", ""))
-    if "event" in parts:
-        columns["identity"] = _identity(branches, ntuple)
+    if "identity" in names:
+        columns["identity"] = identity(branches, ntuple)
     for name in sources.keys() - own.keys():
         columns[name] = _constant(name, float(sources[name]), columns)
     _check_lengths(columns)
     _check_measured(columns, sources)
-    return {name: _converted(name, columns[name], ntuple) for name in column_names(parts)}
+    return {name: _converted(name, columns[name], ntuple) for name in names}
 
 
-def _mapping(present: Container[str], layout: Layout) -> dict[str, str | float]:
+def mapping(present: Container[str], layout: Layout) -> dict[str, str | float]:
     """Give collision data a weight of 1; a file shows that it is such by having no truth either."""
     mapped = layout.ntuple.columns
     truth = [source for name in _TRUE_MOMENTA if isinstance(source := mapped.get(name), str)]
@@ -73,31 +78,41 @@ def _mapping(present: Container[str], layout: Layout) -> dict[str, str | float]:
     return mapped | {"weight": 1.0} if layout.is_data or lacks_both else mapped
 
 
-def _identifying(ntuple: Ntuple) -> list[str]:
+def identifying(ntuple: Ntuple) -> list[str]:
+    """Return the branches that tell events apart: their numbers, or else the mapped angles."""
     angles = [each for name in _HASHED if isinstance(each := ntuple.columns.get(name), str)]
-    if not (names := list(ntuple.event_numbers) or angles):
+    return list(ntuple.event_numbers) or angles
+
+
+def _identifying(ntuple: Ntuple) -> list[str]:
+    if not (names := identifying(ntuple)):
         raise InputError(f"Nothing tells the events apart. Set event_numbers. {REMEDY}")
     return names
 
 
-def _identity(branches: Mapping[str, ak.Array], ntuple: Ntuple) -> ak.Array:
+def identity(branches: Mapping[str, ak.Array], ntuple: Ntuple) -> ak.Array:
+    """Return the hash of each event's :func:`identifying` branches."""
     values = [branches[name] for name in _identifying(ntuple)]
     if not ntuple.event_numbers:
         return ak.Array(hash_events(np.zeros(len(values[0]), np.uint64), *values))
     if any(each.ndim > 1 for each in values):
         raise InputError(f"One of the event_numbers is a list. {REMEDY}")
-    numbers = [ak.to_numpy(branch) for branch in values]
-    for name, number in zip(ntuple.event_numbers, numbers, strict=True):
-        if number.dtype.kind == "f":
-            is_exact = (np.spacing(np.abs(number)) <= 1) & (number == np.round(number))
-            if not is_exact.all():
-                raise InputError(
-                    f"{name} holds {number[~is_exact][0]:.10g} as a {number.dtype}, which is no "
-                    "exact whole number, so different events would be taken for one. Store it as "
-                    "an integer, or remove event_numbers from [files.ntuple] to tell events by "
-                    "their angles."
-                )
+    numbers = map(exact_numbers, ntuple.event_numbers, map(ak.to_numpy, values))
     return ak.Array(hash_numbers(*numbers))
+
+
+def exact_numbers(name: str, numbers: Vector) -> Vector:
+    """Return a branch of event numbers, or raise if it has lost digits as a float."""
+    if numbers.dtype.kind == "f":
+        is_exact = (np.spacing(np.abs(numbers)) <= 1) & (numbers == np.round(numbers))
+        if not is_exact.all():
+            raise InputError(
+                f"{name} holds {numbers[~is_exact][0]:.10g} as a {numbers.dtype}, which is no "
+                "exact whole number, so different events would be taken for one. Store it as "
+                "an integer, or remove event_numbers from [files.ntuple] to tell events by "
+                "their angles."
+            )
+    return numbers
 
 
 def _shaped(name: str, branch: str, values: ak.Array) -> ak.Array:

@@ -8,7 +8,7 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from .errors import InputError
-from .file_start import HEAD_BYTES, FileStart, is_root, written_size
+from .file_start import HEAD_BYTES, FileStart, is_event_file, written_size
 from .retries import patiently
 
 _WEB = ("http", "https")
@@ -65,7 +65,7 @@ def read_start(path: str) -> FileStart:
     request = functools.partial(_web_start if is_on_the_web(path) else _stored_start, path)
     start = patiently(path, request)
     # A server's passing message may look like a file, so it has to be sent twice.
-    return start if is_root(start.head) else patiently(path, request)
+    return start if is_event_file(start.head) else patiently(path, request)
 
 
 def _web_start(url: str) -> FileStart:
@@ -76,7 +76,7 @@ def _web_start(url: str) -> FileStart:
 
 def _stored_start(path: str) -> FileStart:
     size, stamps = _status(path)
-    if stamps and "://" in path and is_root(head := _remembered_head(path, size, stamps)):
+    if stamps and "://" in path and is_event_file(head := _remembered_head(path, size, stamps)):
         return FileStart(size, head, stamps)
     return FileStart(size, _head(path, size), stamps)
 

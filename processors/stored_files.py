@@ -1,4 +1,4 @@
-"""The bytes of a ROOT file on a disk or a server, which arrive whole or not at all."""
+"""The bytes of an event file on a disk or a server, which arrive whole or not at all."""
 
 import functools
 import os
@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 from .errors import UnreadableFileError
-from .file_start import is_root, written_size
+from .file_start import is_event_file, is_parquet, written_size
 from .paths import check_unchanged, fingerprint, is_on_the_web, locate, read_start
 from .retries import patiently
 
@@ -18,7 +18,7 @@ OPEN_FILES = 4
 
 
 class StoredFile:
-    """A ROOT file that is as long as its header says."""
+    """A Parquet file, or a ROOT file that is as long as its header says."""
 
     def __init__(self, path: str, version: str) -> None:
         self.path, self._version = path, version
@@ -26,7 +26,7 @@ class StoredFile:
         self._options: dict[str, Any] = {}
         self._copy: IO[bytes] | None = None
         start = read_start(path)
-        self.size = start.size
+        self.size, self.is_parquet = start.size, is_parquet(start.head)
         _check_header(start.head, start.size)
         if is_on_the_web(path):
             from . import web  # noqa: PLC0415 - aiohttp is slow to import.
@@ -99,7 +99,7 @@ def _is_whole(answer: object, span: Range) -> bool:
 def _check_header(head: bytes, size: int) -> None:
     if size == 0:
         raise UnreadableFileError("The file is empty.")
-    if not is_root(head):
+    if not is_event_file(head):
         raise UnreadableFileError("This is not a ROOT file.")
     if size < (written := written_size(head) or 0):
         raise UnreadableFileError(

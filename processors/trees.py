@@ -2,7 +2,7 @@
 
 import functools
 import traceback
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,8 @@ from .branches import Branches
 from .deferred_branches import CLASSES
 from .errors import InputError, UnreachableFileError, UnreadableFileError
 from .stored_files import OPEN_FILES, Range, StoredFile, forget_files, stored_file
+
+_WHEN_CLOSING: list[Callable[[], None]] = []
 
 
 class CheckedSource(Source):  # type: ignore[misc]
@@ -52,7 +54,7 @@ class CheckedSource(Source):  # type: ignore[misc]
 
 def open_file(path: str) -> uproot.ReadOnlyDirectory:
     """Return the file, which stays open for its next chunks."""
-    return _open(stored_file(path))
+    return open_stored(stored_file(path))
 
 
 def find_tree(path: str, names: Collection[str]) -> str:
@@ -85,8 +87,15 @@ def tree_branches(path: str, name: str, start: int = 0, stop: int | None = None)
 
 def close_all() -> None:
     """Forget the files that this process keeps open."""
-    _open.cache_clear()
+    open_stored.cache_clear()
     forget_files()
+    for forget in _WHEN_CLOSING:
+        forget()
+
+
+def when_closing(forget: Callable[[], None]) -> None:
+    """Have :func:`close_all` also call this function, which drops what refers to open files."""
+    _WHEN_CLOSING.append(forget)
 
 
 @contextmanager
@@ -115,7 +124,10 @@ def blaming(path: str) -> Iterator[None]:
 
 
 @functools.lru_cache(maxsize=OPEN_FILES)
-def _open(stored: StoredFile) -> Any:
+def open_stored(stored: StoredFile) -> Any:
+    """Return uproot's directory of a file."""
+    if stored.is_parquet:
+        raise UnreadableFileError("This is not a ROOT file. Only a declared search reads Parquet.")
     return uproot.open(
         {stored.path: None}, array_cache=None, custom_classes=CLASSES, handler=CheckedSource
     )

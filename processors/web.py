@@ -9,7 +9,7 @@ from typing import IO, Any
 import aiohttp
 from fsspec.asyn import sync
 
-from .file_start import HEAD_BYTES, FileStart, is_root, written_size
+from .file_start import HEAD_BYTES, FileStart, is_event_file, written_size
 
 _SILENT_SECONDS: float = 60
 _STAMPS = ("ETag", "Last-Modified", "Content-MD5", "Digest")
@@ -70,7 +70,7 @@ async def _read_start(filesystem: Any, url: str) -> FileStart:
     stamps = tuple(response.headers[name] for name in _STAMPS if name in response.headers)
     # A stored file has a time or a tag, or is served in ranges. A generated page has neither.
     is_stored = has_ranges or (stamps and not response.content_type.startswith(_MESSAGES))
-    if not is_root(head) and (head.lstrip().startswith(b"<") or not is_stored):
+    if not is_event_file(head) and (head.lstrip().startswith(b"<") or not is_stored):
         raise OSError(f"the server sends a page, and not a ROOT file: {head[:80]!r}")
     size = _stated_size(response)
     if size is None:  # Only the header can then tell the file's end from a cut connection.

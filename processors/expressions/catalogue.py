@@ -30,6 +30,15 @@ class Collection:
     """For identified objects, the file's own collection that they are taken from."""
 
 
+@dataclass(frozen=True)
+class Identification:
+    """What identified objects have passed, in words."""
+
+    applied: tuple[str, ...] = ()
+    omitted: tuple[str, ...] = ()
+    """The usual steps for which the file lacks the branches."""
+
+
 @dataclass(frozen=True, eq=False)
 class Catalogue:
     """The names that expressions may use in a file. Files with the same names share one object."""
@@ -44,6 +53,9 @@ class Catalogue:
     weight: Field | None = None
     """The generator's weight, if the file has one under a known name."""
     has_event_numbers: bool = False
+    identification: Mapping[str, Identification] = field(default_factory=dict)
+    weight_doubt: str = ""
+    """Why weights of 1 may be wrong for this simulation, and how to state the right ones."""
 
 
 class Source(Protocol):
