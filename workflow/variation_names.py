@@ -4,20 +4,14 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from ..processors.side_words import SEPARATORS, WORDS, plain_side, without_word
 from ..stats.variations import DOWN, UP, Side
 
-_WORDS = {"up": UP, "down": DOWN, "dn": DOWN, "dwn": DOWN, "dw": DOWN, "do": DOWN}
 _ENDINGS = (
     *(("plus", "minus"), ("+", "-"), ("pos", "neg"), ("p1", "m1")),
     *(("high", "low"), ("hi", "lo")),
 )
 _SIZE = r"(?:[_ ]?1?[_ ]?(?:sigma|sig|sd)?)"
-_SEPARATORS = "_-. :/"
-_PLAIN_SIDE = re.compile(
-    r"(?i:down$|(?<![a-z])(?:up|down|dn)(?![a-z]))|(?:Up|Down|Dn)(?![a-z])|(?<=[a-z])UP$"
-    r"|(?<=[A-Z]{2})up$"
-)
-_PILEUP = re.compile(r"pile[_ -]?up", re.IGNORECASE)
 _UNNAMED = "variation"
 
 
@@ -60,19 +54,7 @@ def sides_of(names: Collection[str]) -> dict[str, Side]:
 
 def same_source(name: str) -> str:
     """Return what all spellings of a source have in common."""
-    return re.sub(f"[{re.escape(_SEPARATORS)}]+", "_", name.casefold())
-
-
-def plain_side(name: str) -> Side | None:
-    """Return the source and side of a name that says up or down beyond doubt.
-
-    >>> plain_side("stat1_dm0_up"), plain_side("PileUp")
-    (('stat1_dm0', 'up'), None)
-    """
-    matches = list(_PLAIN_SIDE.finditer(_PILEUP.sub(lambda word: "x" * len(word[0]), name)))
-    if not matches:
-        return None
-    return _without(name, matches[-1]), _WORDS[matches[-1][0].lower()]
+    return re.sub(f"[{re.escape(SEPARATORS)}]+", "_", name.casefold())
 
 
 def _alone(name: str) -> _Reading:
@@ -82,15 +64,9 @@ def _alone(name: str) -> _Reading:
 
 def _readings(name: str) -> Iterator[_Reading]:
     """Yield every way to take a word of the name for its side, the last word first."""
-    for match in reversed(list(re.finditer("|".join(_WORDS), name, re.IGNORECASE))):
-        yield _Reading(_without(name, match) or _UNNAMED, _WORDS[match[0].lower()])
+    for match in reversed(list(re.finditer("|".join(WORDS), name, re.IGNORECASE))):
+        yield _Reading(without_word(name, match) or _UNNAMED, WORDS[match[0].lower()])
     for pair in () if plain_side(name) else _ENDINGS:
         for word, side in zip(pair, (UP, DOWN), strict=True):
             if ending := re.search(f"{re.escape(word)}{_SIZE}$", name, re.IGNORECASE):
-                yield _Reading(_without(name, ending) or _UNNAMED, side, pair[0])
-
-
-def _without(name: str, word: re.Match[str]) -> str:
-    before = name[: word.start()].removesuffix("__1")  # ATLAS writes JES__1up.
-    pieces = (piece.strip(_SEPARATORS) for piece in (before, name[word.end() :]))
-    return "_".join(filter(None, pieces))
+                yield _Reading(without_word(name, ending) or _UNNAMED, side, pair[0])

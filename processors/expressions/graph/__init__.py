@@ -1,0 +1,1 @@
+"""What checked expressions compute: numbers, lists and objects, as a graph with shared nodes."""

@@ -1,0 +1,1 @@
+"""Reads what users write, checks it, and builds the graph that computes it."""
