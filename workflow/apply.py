@@ -19,7 +19,7 @@ from .blind_scores import HIDDEN, Blinding
 from .config_sections import read_layout
 from .detectors import check_detector
 from .executors import Execution
-from .finished import open_run
+from .finished import DECLARED, open_run
 from .search import load_search
 from .tables import write_table
 
@@ -76,16 +76,25 @@ def apply_run(
     config: Path | None = None,
     mix_detectors: bool = False,
     unblind: bool = False,
+    era: str | None = None,
+    simulation: bool = False,
 ) -> int:
     """Write a row for each object of the files that the run selects; return how many there are."""
     run = open_run(folder, {"device": device} if device else None)
+    # That a run has mixed its own files says nothing about these.
+    layout = read_layout(config, run.settings.files.model_copy(update={"mix_detectors": False}))
+    if run.search == DECLARED:
+        from .analysis.finished.applying import Reading, apply_declared  # noqa: PLC0415
+
+        reading = Reading(layout, mix_detectors or layout.mix_detectors, unblind, era, simulation)
+        return apply_declared(run, paths, out, execution, reading)
+    if era or simulation:
+        raise InputError("--era and --simulation are for the runs of declared searches.")
     if (module := load_search(run.search).scoring) is None:
         raise InputError(
             f"The search {run.search!r} cannot score new files: its Search has no 'scoring'."
         )
     scorer: Scorer = importlib.import_module(module).scorer(run)
-    # That a run has mixed its own files says nothing about these.
-    layout = read_layout(config, run.settings.files.model_copy(update={"mix_detectors": False}))
     if not (mix_detectors or layout.mix_detectors):
         scorer = replace(scorer, detectors=run.detectors())
     blinding = None if unblind else Blinding.of(run)

@@ -52,16 +52,27 @@ class Blinding:
             )
 
     def _recognise(self, file: EventFile) -> bool:
-        path = file.path if "://" in file.path else os.path.realpath(file.path)
+        path = listed_path(file)
         if path in self.data or path in self.simulation:
             return path not in self.data
-        names = {Path(path).name, file.header and file.header.origin.get("file")}
-        is_copy = _size(path) in set(map(_size, self.data)) - {None}
-        is_copy |= any(Path(source).name in names for source in self.data)
-        # Data in an ntuple often have the simulation's branches, filled with zeros.
-        if is_copy or file.detector.format == ntuple.FORMAT:
+        if may_be_collisions(file, self.data):
             return False
         return not _TRUTH.isdisjoint(inspect(file.path, None, file.tree, file.layout).parts)
+
+
+def listed_path(file: EventFile) -> str:
+    """Return a file's path as a run lists it."""
+    return file.path if "://" in file.path else os.path.realpath(file.path)
+
+
+def may_be_collisions(file: EventFile, data: Sequence[str]) -> bool:
+    """Return whether no branch can clear a file: it is an ntuple, or like one of a run's data."""
+    path = listed_path(file)
+    names = {Path(path).name, file.header and file.header.origin.get("file")}
+    is_copy = _size(path) in set(map(_size, data)) - {None}
+    is_copy |= any(Path(source).name in names for source in data)
+    # Data in an ntuple often have the simulation's branches, filled with zeros.
+    return is_copy or file.detector.format == ntuple.FORMAT
 
 
 def _size(path: str) -> int | None:

@@ -229,6 +229,12 @@ def apply(
     unblind: Annotated[
         bool, Option("--unblind", help="Also write a blind run's signal region.")
     ] = False,
+    era: Annotated[
+        str | None, Option(metavar="NAME", help="The era of files that a declared run lacks.")
+    ] = None,
+    simulation: Annotated[
+        bool, Option("--simulation", help="Files that a declared run lacks are simulated.")
+    ] = False,
     device: DeviceChoice = None,
     executor: ExecutorChoice = None,
     workers: Workers = None,
@@ -249,6 +255,8 @@ def apply(
         config=config,
         mix_detectors=mix_detectors,
         unblind=unblind,
+        era=era,
+        simulation=simulation,
     )
     print(f"Wrote {rows:,} rows to {out}", file=sys.stderr)
 

@@ -7,7 +7,7 @@ from ..models.errors import TrainingError
 from ..models.export import export
 from ..models.model import Model
 from ..processors.errors import InputError
-from .finished import open_run
+from .finished import DECLARED, open_run
 from .progress import console
 from .run_folder import exclusive, files_below, publish, refuse_foreign
 from .trained import MODELS
@@ -16,11 +16,18 @@ from .trained import MODELS
 def export_run(folder: Path, out: Path) -> None:
     """Write the files once all of them have agreed with PyTorch."""
     run = open_run(folder)
+    descriptions: dict[str, str] = {}
+    if run.search == DECLARED:
+        from .analysis.finished.exporting import describe_models  # noqa: PLC0415
+
+        descriptions = describe_models(run)
     models = {name: run.model(name) for name in run.model_names()}
     trees = [name for name, model in models.items() if model.spec.kind == "bdt"]
     networks = {f"{name}.onnx": model for name, model in models.items() if name not in trees}
     with exclusive(out), tempfile.TemporaryDirectory() as waiting:
-        _refuse_strays(out, set(networks))
+        _refuse_strays(out, {*networks, *descriptions})
+        for name, text in descriptions.items():
+            Path(waiting, name).write_text(text, encoding="utf-8")
         for name, model in networks.items():
             Path(waiting, name).write_bytes(_checked(name, model))
         publish(out, files_below(Path(waiting)), "export")

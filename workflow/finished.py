@@ -18,6 +18,8 @@ from .trained import MODELS
 from .validation import read_json, validate
 
 Settings = TypeVar("Settings")
+DECLARED = "run"
+"""The search of every run folder that a declaration has made."""
 _WEIGHTS = (".safetensors", ".ubj")
 _REMEDY = "Run the search into this folder again, without --until."
 
@@ -74,7 +76,10 @@ class FinishedRun(Generic[Settings]):
 
 
 def open_run(folder: Path, overrides: Mapping[str, Any] | None = None) -> FinishedRun[Any]:
-    """Return the run in a folder, or raise if there is none or it has trained nothing."""
+    """Return the run in a folder, or raise if there is none or it has trained nothing.
+
+    A declared search needs no models, and its settings are its declaration.
+    """
     for name in (PROVENANCE, SETTINGS):
         if not (folder / name).is_file():
             inside = sorted(path.parent for path in folder.glob(f"*/{PROVENANCE}"))
@@ -83,6 +88,10 @@ def open_run(folder: Path, overrides: Mapping[str, Any] | None = None) -> Finish
     provenance = read_json(folder / PROVENANCE)
     if not isinstance(provenance, dict) or not {"search", "preset"} <= provenance.keys():
         raise InputError(f"{folder} is not a finished run: its {PROVENANCE} names no search.")
+    if provenance["search"] == DECLARED:
+        from .analysis.running.reading import read_declaration  # noqa: PLC0415 - It imports this.
+
+        return FinishedRun(folder, DECLARED, read_declaration(folder / SETTINGS, python=True))
     schema = type(load_search(provenance["search"]).preset(provenance["preset"]).settings)
     content = {**read_toml(folder / SETTINGS), **(overrides or {})}
     settings = validate(schema, content, str(folder / SETTINGS))

@@ -38,10 +38,7 @@ def write_table(
     shown: Shown = lambda _, by_event: by_event,
 ) -> int:
     """Write a row for each object that the processor lists by event, and return their number."""
-    sources = [source_of(name) for name in paths]
-    _check_paths([path for path, _ in sources], out)
-    listed = ((name, *source) for name, source in zip(paths, sources, strict=True))
-    refuse_repeats(listed, os.path.realpath)  # A hard link gets rows under its own name.
+    sources = checked_sources(paths, out)
     with (
         single_output(out, command) as temporary,
         opened(execution, sources, processor.parts, processor.layout) as (pool, files),
@@ -60,14 +57,28 @@ def write_table(
         }
         tables = (
             _table(given[chunk.file.path, chunk.file.tree], chunk, shown(chunk.file, rows), columns)
-            for chunk, rows in _in_order(chunks, process(pool, processor, chunks))
+            for chunk, rows in in_order(chunks, process(pool, processor, chunks))
         )
-        first = next(tables)
-        with pq.ParquetWriter(temporary, first.schema, use_dictionary=["file"]) as writer:
-            writer.write_table(first)
-            for table in tables:
-                writer.write_table(table)
-        return int(pq.read_metadata(temporary).num_rows)
+        return write_tables(temporary, tables)
+
+
+def checked_sources(paths: Sequence[str], out: Path) -> list[Source]:
+    """Return the files of the command line, or raise if they or ``--out`` do not suit a table."""
+    sources = [source_of(name) for name in paths]
+    _check_paths([path for path, _ in sources], out)
+    listed = ((name, *source) for name, source in zip(paths, sources, strict=True))
+    refuse_repeats(listed, os.path.realpath)  # A hard link gets rows under its own name.
+    return sources
+
+
+def write_tables(path: Path, tables: Iterator[pa.Table]) -> int:
+    """Write one or more tables with the same columns as one file, and return its rows."""
+    first = next(tables)
+    with pq.ParquetWriter(path, first.schema, use_dictionary=["file"]) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
+    return int(pq.read_metadata(path).num_rows)
 
 
 def source_of(name: str) -> Source:
@@ -86,9 +97,10 @@ def _check_paths(paths: Sequence[str], out: Path) -> None:
         raise InputError(f"--out {out}: this is one of the inputs. Choose another name.")
 
 
-def _in_order(
+def in_order(
     chunks: list[Chunk], results: Iterator[tuple[Chunk, ak.Array]]
 ) -> Iterator[tuple[Chunk, ak.Array]]:
+    """Yield the chunks' rows in the order of the chunks, whatever order they arrive in."""
     place = attrgetter("file.path", "file.tree", "start")
     arrived: dict[object, ak.Array] = {}
     for chunk in chunks:
@@ -101,7 +113,11 @@ def _in_order(
 
 def _table(name: str, chunk: Chunk, by_event: ak.Array, columns: Columns) -> pa.Table:
     event = np.repeat(np.arange(chunk.start, chunk.stop), counts(by_event))
-    place = {"file": ak.Array([name])[np.zeros_like(event)], "event": event}
-    table = ak.Array({**place, **columns(ak.flatten(by_event))})
+    return file_table(name, {"event": event, **columns(ak.flatten(by_event))})
+
+
+def file_table(name: str, columns: Mapping[str, Vector]) -> pa.Table:
+    """Return a table whose first column is the name of the file that holds each ``event``."""
+    table = ak.Array({"file": ak.Array([name])[np.zeros_like(columns["event"])], **columns})
     # pyarrow's own conversion would import pandas, which takes as long as 10,000 events.
     return ak.to_arrow_table(table, extensionarray=False, string_to32=True)

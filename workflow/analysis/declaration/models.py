@@ -86,7 +86,7 @@ class DeclaredModel(Section):
     training: DeclaredTraining = DeclaredTraining()
     transformer: DeclaredTransformer = DeclaredTransformer()
     points: dict[str, dict[str, float]] = Field(default_factory=dict)
-    """The parameters of each signal dataset. A run takes them from the datasets' metadata."""
+    """The parameters of each signal point. A run takes them from the datasets' metadata."""
 
     @field_validator("inputs", "object_inputs", "signal", "backgrounds", mode="before")
     @classmethod

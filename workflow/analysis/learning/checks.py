@@ -12,6 +12,7 @@ from ....processors.expressions.formula import Place, PlacedError
 from ...datasets import Dataset
 from ...progress import console
 from ..declaration import Declaration, DeclaredModel
+from ..processes import Roles
 from ..sample import Sample
 from .inputs import InputTerms, TrainingTerms
 from .names import model_names
@@ -138,15 +139,13 @@ def _points(
     model, place = declaration.models[name], ("models", name, "parameterised")
     if not model.parameterised:
         return {}
-    trained = training_datasets(declaration, model, datasets)
-    points = {
-        dataset.name: parameters_of(dataset)
-        for dataset in datasets
-        if dataset.is_nominal
-        and (dataset.process in declaration.processes.signal or trained.get(dataset) == "signal")
-    }
-    if lacking := [dataset for dataset, parameters in points.items() if not parameters]:
-        raise PlacedError(f"Dataset {lacking[0]!r} needs a mass in its metadata.", place)
+    signals = Roles.of(declaration, datasets).signals
+    for dataset, role in training_datasets(declaration, model, datasets).items():
+        if role == "signal" and dataset.process not in declaration.processes.signal:
+            raise PlacedError(f"Name {dataset.process!r} as a signal under [processes].", place)
+    points = {signal: parameters_of(parts[0]) for signal, parts in signals.items()}
+    if lacking := [signal for signal, parameters in points.items() if not parameters]:
+        raise PlacedError(f"The signal {lacking[0]!r} needs a mass in its metadata.", place)
     if len(kinds := sorted({" and ".join(parameters) for parameters in points.values()})) > 1:
         raise PlacedError(
             f"Some signal points have {kinds[0]}, and others {kinds[1]}. Give all the same "

@@ -31,6 +31,11 @@ def points_of(model: DeclaredModel) -> list[Point]:
     return sorted({tuple(parameters.values()) for parameters in model.points.values()})
 
 
+def point_of_signal(model: DeclaredModel, signal: str) -> Point:
+    """Return the point at which a model scores the events for a signal hypothesis."""
+    return tuple(model.points[signal].values()) if model.parameterised else ()
+
+
 def name_at(name: str, point: Point) -> str:
     """Return the name of a model's score at a signal point.
 
@@ -75,14 +80,14 @@ def model_variables(declaration: Declaration) -> dict[str, Variable]:
 
 
 def variable_at(declaration: Declaration, variable: str, signal: str) -> str:
-    """Return the histogram that stands for a variable in the fit of one signal dataset.
+    """Return the histogram that stands for a variable in the fit of one signal point.
 
     That is the variable itself, unless it names a parameterised model.
     """
     model = declaration.models.get(variable)
     if model is None or not model.parameterised or variable in declaration.variables:
         return variable
-    return name_at(variable, tuple(model.points[signal].values()))
+    return name_at(variable, point_of_signal(model, signal))
 
 
 def refused_scores(declaration: Declaration) -> Mapping[str, Callable[[], NoReturn]]:

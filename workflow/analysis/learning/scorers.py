@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ....processors.errors import InputError
-from ....processors.expressions import Formula, Frame, Scope, Term, Values, computed
+from ....processors.expressions import Frame, Scope, Term, Values, computed
 from ....processors.expressions.formula import Place, PlacedError
 from ....processors.jagged import Vector
 from ...stages import PUBLIC, Run
@@ -44,9 +44,7 @@ class Scorers:
             terms = inputs().by_place
             most = model.transformer.max_particles
             scoring = _Scoring(name, self.models.get(name), score, tuple(terms), most)
-            scores = computed(scoring, *terms.values(), name=name)
-            protected = terms.get(("models", name, "flat_in"))
-            return scores if protected is None else _missing_with(scores, protected, scope)
+            return computed(scoring, *terms.values(), name=name, may_miss=model.flat_in is not None)
 
         names: dict[str, Callable[[], Term]] = {name: partial(refuse_without_point, name, model)}
         return names | {key: partial(term, score) for key, score in scores_of(name, model).items()}
@@ -62,7 +60,7 @@ class _Scoring:
     places: tuple[Place, ...]
     max_objects: int
 
-    def __call__(self, frame: Frame, *values: Values) -> Vector:
+    def __call__(self, frame: Frame, *values: Values) -> Vector | Values:
         if self.model is None:
             raise PlacedError(
                 "The model is not trained. Run the search, and take the processor of that run.",
@@ -73,14 +71,11 @@ class _Scoring:
         by_place = dict(zip(self.places, values, strict=True))
         table, protected = table_of(by_place, len(frame), self.max_objects)
         identity = frame.source.identity()[frame.entries]
-        protected = None if protected is None else np.nan_to_num(protected)
-        return self.model.scores(self.score.learner, identity, table, self.score.point, protected)
-
-
-def _missing_with(scores: Term, protected: Term, scope: Scope) -> Term:
-    """Return scores that are missing wherever the variable that they are flat in is."""
-    bound = scope.with_names({"scores": lambda: scores, "protected": lambda: protected})
-    return bound.compile(Formula("scores + 0 * protected"))
+        score = partial(self.model.scores, self.score.learner, identity, table, self.score.point)
+        if protected is None:
+            return score(None)
+        # A score cannot be flat in a variable that is missing, so it is missing too.
+        return Values(score(np.nan_to_num(protected)), None, ~np.isnan(protected))
 
 
 def load_scorers(stage: Run[Any]) -> Scorers:
@@ -108,10 +103,10 @@ def published_scorers(folder: Path, declaration: Declaration) -> Scorers:
     """Return the models in the folder of a finished run, without running any code from it."""
     if not declaration.models:
         return Scorers()
-    from ...finished import FinishedRun
+    from ...finished import DECLARED, FinishedRun
     from .folds import Description, FoldedModel, description_file
 
-    run, models = FinishedRun(folder, "run", declaration), {}
+    run, models = FinishedRun(folder, DECLARED, declaration), {}
     for name, model in declaration.models.items():
         if model.module is not None:
             raise InputError(

@@ -10,13 +10,12 @@ from .....models.balancing import balance
 from .....models.protected import MIN_EVENTS
 from .....processors.identity import Purpose
 from .....processors.jagged import Vector
-from ....datasets import Dataset
 from ....stages import Run
-from ...declaration import Declaration
 from ...normalisation import weight_scale
+from ...processes import Roles
 from ...stages import SELECT, declaration_of
-from ..names import points_of
-from ..roles import parameters_of, training_datasets
+from ..names import point_of_signal, points_of
+from ..roles import training_datasets
 from .rows import Rows, StoredRows, rows_folder, uniform
 
 BACKGROUND = 0
@@ -44,26 +43,26 @@ class Classes:
         model = declaration.models[name]
         stored = StoredRows.open(rows_folder(stage.inputs[SELECT], name))
         roles = training_datasets(declaration, model, stage.datasets)
-        firsts: dict[object, Dataset] = {}
-        groups = []
-        for dataset, role in roles.items():
-            if role == "signal":
-                firsts.setdefault(key := _point_key(declaration, dataset), dataset)
-            groups.append(1 + list(firsts).index(key) if role == "signal" else BACKGROUND)
-        places = [
-            points_of(model).index(tuple(model.points[first.name].values()))
-            if model.parameterised
-            else 0
-            for first in firsts.values()
+        signals = Roles.of(declaration, stage.datasets).signals
+        point_of = {part.name: signal for signal, parts in signals.items() for part in parts}
+        group_of = {
+            dataset.name: point_of.get(dataset.name, dataset.process)
+            for dataset, role in roles.items()
+            if role == "signal"
+        }
+        labels = [
+            label
+            for label in dict.fromkeys([*signals, *group_of.values()])
+            if label in group_of.values()
         ]
+        groups = [
+            1 + labels.index(group_of[dataset.name]) if dataset.name in group_of else BACKGROUND
+            for dataset in roles
+        ]
+        places = [points_of(model).index(point_of_signal(model, label)) for label in labels]
         scales = [
             weight_scale(declaration, dataset, totals)
             for dataset, totals in zip(roles, stored.index.totals, strict=True)
-        ]
-        is_named = [first.process in declaration.processes.signal for first in firsts.values()]
-        labels = [
-            first.name if named else first.process
-            for first, named in zip(firsts.values(), is_named, strict=True)
         ]
         return cls(
             stored,
@@ -135,11 +134,3 @@ class Mixture:
         if not total > 0:  # Classes that do not overlap cannot be balanced.
             return self.training_weights(sample, events, flat=False)
         return lambda rows: unscaled(rows) * (events / total)
-
-
-def _point_key(declaration: Declaration, dataset: Dataset) -> object:
-    """Return what the datasets of one signal point share."""
-    if parameters := parameters_of(dataset):
-        return dataset.process, *parameters.items()
-    is_alone = dataset.process in declaration.processes.signal and dataset.era is None
-    return dataset.process, is_alone and dataset.name

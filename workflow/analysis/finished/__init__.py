@@ -1,0 +1,1 @@
+"""What ``rarefind apply`` and ``rarefind export`` do with the run of a declared search."""
