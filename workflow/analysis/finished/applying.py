@@ -20,7 +20,6 @@ from ...datasets import DATA_PROCESS, Dataset
 from ...detectors import check_detector
 from ...executors import Execution, Pool
 from ...finished import FinishedRun
-from ...options import CHUNK_SIZE
 from ...processing import Source, worker_results
 from ...progress import console, track
 from ...run_folder import PROVENANCE, SETTINGS, single_output
@@ -68,7 +67,7 @@ def apply_declared(
     with (
         Sources(run.folder / SETTINGS).placing_errors(),
         single_output(out, "apply") as temporary,
-        executors.start(execution) as pool,
+        executors.start(execution) as workers,
     ):
         datasets = _datasets(run.folder)
         opened = [_open(source, datasets, reading) for source in sources]
@@ -78,9 +77,9 @@ def apply_declared(
                 check_detector(run.detectors(), file)
             with blaming(file.path):
                 task = task.suited_to(chunk_source(Chunk(file, 0, 0)).catalogue, sample)
-        size = execution.chunk_size or CHUNK_SIZE
+        size = execution.fixed_chunk_size
         jobs = [Job(chunk, sample, size) for file, sample in opened for chunk in file.chunks(size)]
-        pool = pool.for_job(is_small=sum(file.entries for file, _ in opened) < _FEW_EVENTS)
+        pool = workers.for_job(is_small=sum(file.entries for file, _ in opened) < _FEW_EVENTS)
         given = {
             (file.path, file.tree): path for (file, _), path in zip(opened, paths, strict=True)
         }
@@ -95,7 +94,7 @@ def apply_declared(
         if sample.is_data and declaration.blind_regions:
             console.print(
                 f"{file.path} may be collision data, so the events of the blind regions are left "
-                "out. --unblind writes them too, and --simulation says that a new file is simulated."
+                "out. --unblind writes them too, and --simulation marks a new file as simulated."
             )
     return written
 
@@ -107,7 +106,7 @@ def _datasets(folder: Path) -> list[Dataset]:
 def _open(
     source: Source, datasets: Sequence[Dataset], reading: Reading
 ) -> tuple[EventFile, Sample]:
-    """Return a file as the run has read it, or else as collisions unless it is plainly simulated."""
+    """Return a file as the run read it, or else as collisions unless it is plainly simulated."""
     file = open_input(*source, reading.layout.unweighted())
     listing = [
         dataset

@@ -13,13 +13,13 @@ _FOLDS = (
     "`rarefind apply` gives as the column {name}_fold. Any file suits another event."
 )
 _FLAGS = (
-    "The second half of the features are flags: 1 where the input of the first half is missing, and "
-    "else 0. A missing input may have any finite value."
+    "The second half of the features are flags: 1 where the input of the first half is missing, "
+    "and else 0. A missing input may have any finite value."
 )
 _FLATTENING = (
-    "The run's score is 1 minus the share of the background above the logit of the file's output, at "
-    "the event's flat_in. maps[fold][point] has the logit at each share and knot of flat_in. It is "
-    "linear between the knots, and in the logit of the share."
+    "The run's score is 1 minus the share of the background above the logit of the file's output, "
+    "at the event's flat_in. maps[fold][point] has the logit at each share and knot of flat_in. It "
+    "is linear between the knots, and in the logit of the share."
 )
 
 
