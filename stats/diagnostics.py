@@ -43,7 +43,7 @@ def diagnose(likelihood: Likelihood) -> Diagnostics:
     best, deviance, at_zero = _best_fit(profile)
     at_bound = ~likelihood.fixed & ((best <= likelihood.lower + 1e-9) | (best >= likelihood.upper))
     at_bound[likelihood.poi] = at_zero and best[likelihood.poi] == 0
-    covariance = _covariance(likelihood, best, ~likelihood.fixed & ~at_bound)
+    covariance = covariance_at(likelihood, best, ~likelihood.fixed & ~at_bound)
     if at_bound[likelihood.poi]:
         covariance[likelihood.poi, likelihood.poi] = _one_sigma_above_zero(profile) ** 2
     errors = np.sqrt(np.diag(covariance))
@@ -94,7 +94,7 @@ def _best_fit(profile: Profile) -> tuple[Vector, float, bool]:
     return profile.best, profile.least_deviance, True
 
 
-def _covariance(likelihood: Likelihood, best: Vector, varied: Vector) -> Vector:
+def covariance_at(likelihood: Likelihood, best: Vector, varied: Vector) -> Vector:
     """Invert the Hessian; where empty bins leave it flat, that of the data that the fit expects."""
     block, covariance = np.ix_(varied, varied), np.zeros((len(best), len(best)))
     yields = likelihood.yields(best[None])

@@ -24,6 +24,7 @@ Choice = Literal["asymptotic", "toys", "auto"]
 
 MIN_ASYMPTOTIC_EVENTS = 25
 """With this much background in one bin the asymptotic 95% limit is 4% too strong."""
+NOT_COUNTS = "The data are not whole numbers, as toys are: quote the expected limit."
 
 
 def upper_limit(
@@ -144,7 +145,7 @@ def _caveats(profile: Profile, limit: UpperLimit) -> Iterator[str]:
     if limit.failed_fits:
         yield f"{limit.failed_fits} toy fits failed, and count against the limit."
     if limit.method == "toys" and is_fractional(profile.data[: profile.likelihood.bins]).any():
-        yield "The data are not whole numbers, as toys are: quote the expected limit."
+        yield NOT_COUNTS
     if limit.method != "toys" and (events := effective_background(profile)) < MIN_ASYMPTOTIC_EVENTS:
         yield (
             f"The limit rests on about {events:.2g} background events, too few for the asymptotic "

@@ -56,6 +56,12 @@ def size_modifier(source: str, up: float, down: float) -> list[dict[str, Any]]:
     return [found] if max(abs(up), abs(down)) > _NEGLIGIBLE else []
 
 
+def shape_modifier(source: str, up: Vector, down: Vector) -> dict[str, Any]:
+    """Return the ``histosys`` that has these events at +1 and -1 sigma."""
+    shapes = {"hi_data": up.tolist(), "lo_data": down.tolist()}
+    return {"name": _PREFIX + source, "type": "histosys", "data": shapes}
+
+
 def varied_modifiers(nominal: Vector, shifts: Shifts) -> list[dict[str, Any]]:
     """Return for each source a ``normsys`` and, with the same parameter, a shape's ``histosys``.
 
@@ -67,8 +73,7 @@ def varied_modifiers(nominal: Vector, shifts: Shifts) -> list[dict[str, Any]]:
         found += size_modifier(source, *changes)
         up, down = np.array(sides) / np.add(changes, 1)[:, None]
         if not np.allclose([up, down], nominal, rtol=_NEGLIGIBLE, atol=0):
-            shapes = {"hi_data": up.tolist(), "lo_data": down.tolist()}
-            found.append({"name": _PREFIX + source, "type": "histosys", "data": shapes})
+            found.append(shape_modifier(source, up, down))
     return found
 
 

@@ -1,0 +1,1 @@
+"""From histograms to the channels of a pyhf workspace."""

@@ -1,0 +1,1 @@
+"""The figures, tables and sentences that show the results of a fit."""

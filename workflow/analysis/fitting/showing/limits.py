@@ -1,0 +1,159 @@
+"""The limits of a search in its report: headlines, a table and figures for each signal process."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from .....stats.exclusion import Excluded
+from ....figures import Drawing
+from ....limit_results import METHODS
+from ....page import Picture, Section, Table
+from ....wording import ABSENT
+from ...reporting.chapter import Chapter
+from ...reporting.names import distinct, file_stem
+from ..results import MEDIAN, NOTABLE_TREATMENT, Exclusion, FitResult, PointLimit, Significance
+from ..scan import by_process, scanned_parameters
+from . import figures
+
+_MOST_HEADLINES, _MOST_NAMED = 3, 6
+_NOTABLE_LOSS = 0.1
+
+
+def limits_chapter(result: FitResult, quantity: str, paragraphs: Sequence[str] = ()) -> Chapter:
+    """Return the limits on a ``quantity``, such as "Cross-section [pb]", with these paragraphs."""
+    captioned = _drawings(result, quantity)
+    families = by_process(result.limits)
+
+    def sections(paths: Mapping[str, Path]) -> list[Section]:
+        tables = [_table(process, points, result.level) for process, points in families.items()]
+        pictures = [Picture(caption, paths[name]) for name, (caption, _) in captioned.items()]
+        return [Section("Limits", [*paragraphs, *_caveats(result.limits)], tables, pictures)]
+
+    content = result.model_dump(mode="json")
+    limits = content.pop("limits")
+    drawings = {name: drawing for name, (_, drawing) in captioned.items()}
+    return Chapter(sections, drawings, list(_summary(result)), {"limits": limits, "fit": content})
+
+
+def _drawings(result: FitResult, quantity: str) -> dict[str, tuple[str, Drawing]]:
+    families, drawings = by_process(result.limits), dict[str, tuple[str, Drawing]]()
+    for (process, named), stem in zip(
+        families.items(), distinct(map(file_stem, families)), strict=True
+    ):
+        suffix, points = f"-{stem}" * (len(families) > 1), list(named.values())
+        scanned, title = scanned_parameters(named), f"{process}, {_level(result.level)}"
+        if len(scanned) == 1 and any(point.expected[MEDIAN] for point in points):
+            drawing = partial(figures.limit_curve, points, scanned[0], title, quantity)
+            drawings[f"limits{suffix}"] = f"Upper limits on {process}.", drawing
+            if any(point.local_significance for point in points):
+                drawing = partial(figures.p_values, points, scanned[0], process)
+                drawings[f"p-values{suffix}"] = "The local p-values without signal.", drawing
+        elif len(scanned) == 2 and any(point.strength(observed=False) for point in points):
+            drawing = partial(figures.limit_map, points, scanned, title)
+            drawings[f"limits{suffix}"] = f"The limits on {process}, over the theory.", drawing
+    return drawings
+
+
+def _summary(result: FitResult) -> Iterator[str]:
+    if result.no_observed_limit:
+        yield f"There is no observed limit. {result.no_observed_limit}"
+    yield from result.warnings
+    limits, level = result.limits, _level(result.level)
+    named = list(limits) if len(limits) <= _MOST_HEADLINES else [result.shown or ""]
+    for name, point in ((name, limits[name]) for name in named if name in limits):
+        if point.method:
+            observed = f"{point.observed:.3g} {point.unit} observed, " if point.observed else ""
+            expected = f"{_number(point.expected[MEDIAN])} {point.unit} expected"
+            yield f"Upper limit on {name} at {level}: {observed}{expected}."
+    for process, exclusion in result.excluded.items():
+        yield _exclusion(process, exclusion, level)
+    if overall := result.global_significance:
+        local = limits[overall.point].local_significance
+        among = f", and {_sigmas(overall)} among {overall.points} points" * (overall.points > 1)
+        if local and local.significance != 0:
+            yield f"The largest excess is at {overall.point}: {_sigmas(local)} local{among}."
+        else:
+            yield "No point has an excess."
+    yield from _grouped({name: [p.unavailable] for name, p in limits.items() if p.unavailable})
+    if lost := [name for name, point in limits.items() if point.signal_outside > _NOTABLE_LOSS]:
+        yield f"Over {_NOTABLE_LOSS:.0%} of the signal lies outside the fit for {_names(lost)}."
+    if helped := [n for n, p in limits.items() if (p.untreated_ratio or 1) > NOTABLE_TREATMENT]:
+        yield f"Smoothing or pruning strengthens the limit of {_names(helped)}; see Limits."
+
+
+def _exclusion(process: str, exclusion: Exclusion, level: str) -> str:
+    unit = " GeV" * (exclusion.parameter == "mass")
+
+    def spelt(ranges: Sequence[Excluded]) -> str:
+        return ", ".join(map(_span, ranges)) + unit if ranges else "none"
+
+    observed = "" if exclusion.observed is None else f"{spelt(exclusion.observed)} observed, "
+    text = f"{observed}{spelt(exclusion.expected)} expected"
+    ranges = [*exclusion.expected, *(exclusion.observed or ())]
+    ends = {r.low for r in ranges if r.low_is_open} | {r.high for r in ranges if r.high_is_open}
+    open_ends = " and ".join(f"{end:g}" for end in sorted(ends))
+    beyond = f" The scan has no limit beyond {open_ends}{unit}, so the range may go on there."
+    return f"Excluded {exclusion.parameter} of {process} at {level}: {text}.{beyond * bool(ends)}"
+
+
+def _span(excluded: Excluded) -> str:
+    """Round the interpolated ends to three digits."""
+    ends = (excluded.low, excluded.low_is_open), (excluded.high, excluded.high_is_open)
+    numbers = (end if is_open else float(f"{end:.3g}") for end, is_open in ends)
+    return " to ".join(dict.fromkeys(f"{number:g}" for number in numbers))
+
+
+def _caveats(limits: Mapping[str, PointLimit]) -> Iterator[str]:
+    return _grouped({name: point.notes for name, point in limits.items()}, "For")
+
+
+def _grouped(texts: Mapping[str, Sequence[str]], start: str = "No limit for") -> Iterator[str]:
+    """Say each text once, with the points to which it applies."""
+    points = defaultdict(list)
+    for name, notes in texts.items():
+        for note in notes:
+            points[note].append(name)
+    return (f"{start} {_names(names)}: {note}" for note, names in points.items())
+
+
+def _table(process: str, points: Mapping[str, PointLimit], level: float) -> Table:
+    rows = list(points.values())
+    scanned = scanned_parameters(points)
+    columns = {
+        **{name: [f"{row.parameters[name]:g}" for row in rows] for name in scanned},
+        "Theory": [_number(row.xsec) for row in rows],
+        "Observed": [_number(row.observed) for row in rows],
+        **{
+            name: [_number(row.expected[band]) for row in rows]
+            for band, name in enumerate(("−2σ", "−1σ", "Expected", "+1σ", "+2σ"))
+        },
+        "Excess": [_sigmas(row.local_significance) for row in rows],
+        "Excess with signal": [_sigmas(row.expected_significance) for row in rows],
+        "Outside the fit": [
+            f"{r.signal_outside:.1%}" if r.signal_outside else ABSENT for r in rows
+        ],
+        "Method": [METHODS[row.method] if row.method else ABSENT for row in rows],
+    }
+    columns = {name: cells for name, cells in columns.items() if set(cells) != {ABSENT}}
+    caption = f"Upper limits on {process} at {_level(level)}, in {rows[0].unit}"
+    return Table(caption, ["Signal", *columns], list(zip(points, *columns.values(), strict=True)))
+
+
+def _level(level: float) -> str:
+    return f"{100 * level:g}% CL"
+
+
+def _number(value: float | None) -> str:
+    return ABSENT if value is None else f"{value:.3g}"
+
+
+def _sigmas(test: Significance | float | None) -> str:
+    if not isinstance(test, Significance):
+        return ABSENT if test is None else f"{test:.1f}σ"
+    return "∞" if test.significance is None else "≥ " * test.is_bound + _sigmas(test.significance)
+
+
+def _names(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + f" and {more} more" * (more > 0)
