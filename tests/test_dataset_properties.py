@@ -72,7 +72,7 @@ def random_entry(rng, dataset, folder):
         "xsec": dataset.xsec,
         "sum_genweights": dataset.sum_weights,
         "variation": dataset.variation.replace("nominal", rng.choice(["NOMINAL", "nominal "])),
-        "year": 2018,
+        "campaign": 2018,
     }
     metadata = {key: rng.choice([value, str(value)]) for key, value in metadata.items()}
     return spelled(rng, rng.choice(shapes) | {"metadata": spelled(rng, metadata)})

@@ -91,6 +91,21 @@ def run(
     )
 
 
+@app.command(rich_help_panel=_OWN_SEARCH)
+def inspect(
+    file: Annotated[str, Argument(metavar="FILE[:TREE]", help="A ROOT or Parquet file.")],
+    *,
+    config: Annotated[
+        Path | None, Option(metavar="FILE.toml", help="Its [files] says how the file is read.")
+    ] = None,
+    match: Annotated[str, Option(metavar="TEXT", help="Only the names that contain this.")] = "",
+) -> None:
+    """List a file's objects, collections and flags, as expressions spell them."""
+    from .inspection import describe_file
+
+    print(describe_file(file, config, match))
+
+
 def _search_command(name: str) -> Callable[..., None]:
     def search(
         *,

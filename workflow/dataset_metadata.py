@@ -27,6 +27,9 @@ _OTHER_FACTOR = re.compile(
 _FACTOR_WORDS = {"br", "bf", "eff", "efficiency", "k", "kf"}
 _OTHER_SUM = re.compile(r"sum(of)?(gen|mc|event)*w(eights?|gts?)?(gen|total)?$")
 _OTHER_UNITS = {"ab", "fb", "nb", "ub", "µb", "mb"}
+_YEAR = re.compile(r"\d\d")
+_NEAR_TO_OTHERS = {"slice", "xsec_unit", "era", "year", "parameters"}
+"""These keys are short, or near to keys that mean something else."""
 _ERROR = re.compile(r"err|unc|up$|down$")
 
 
@@ -48,6 +51,9 @@ class Metadata(BaseModel):
     holdout: bool = False
     sum_genweights: float | None = Field(default=None, gt=0)
     mass: float | None = Field(default=None, gt=0)
+    parameters: dict[str, float] | None = Field(default=None, min_length=1, max_length=2)
+    era: str | None = None
+    year: str | None = None
     slice: str | None = None
     study: str | None = None
     variation: str = NOMINAL
@@ -87,7 +93,19 @@ class Metadata(BaseModel):
     def _as_label(cls, value: object) -> str | None:
         return None if value is None else str(value)
 
-    @field_validator("process", "study", "variation")
+    @field_validator("era", "year", mode="before")
+    @classmethod
+    def _as_era(cls, value: object) -> object:
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            return f"{value:.15g}"
+        return None if isinstance(value, str) and value.strip().lower() in _NOTHING else value
+
+    @field_validator("parameters")
+    @classmethod
+    def _name_parameters(cls, values: dict[str, float] | None) -> dict[str, float] | None:
+        return values and {checked_name(name): value for name, value in sorted(values.items())}
+
+    @field_validator("process", "study", "variation", "era", "year")
     @classmethod
     def _name(cls, value: str | None) -> str | None:
         return value if value is None else checked_name(value)
@@ -98,10 +116,22 @@ class Metadata(BaseModel):
         return NOMINAL if value.lower() == NOMINAL else value
 
     @model_validator(mode="after")
+    def _take_the_year(self) -> Self:
+        """PocketCoffea's ``era`` is a letter for a part of its ``year``, which only data have."""
+        if self.year and not _YEAR.search(self.era or ""):
+            self.era = self.year
+        return self
+
+    @model_validator(mode="after")
+    def _name_one_point(self) -> Self:
+        if self.mass and self.parameters:
+            raise ValueError("Give either 'mass' or 'parameters', with the mass among them.")
+        return self
+
+    @model_validator(mode="after")
     def _refuse_slips(self) -> Self:
         """Other tools keep their own keys here, so refuse only what would change a result."""
-        # These two are short, or near to keys that mean something else.
-        unset = set(type(self).model_fields) - self.model_fields_set - {"slice", "xsec_unit"}
+        unset = set(type(self).model_fields) - self.model_fields_set - _NEAR_TO_OTHERS
         by_lower_case = {name.lower(): name for name in unset}
         for key, value in (self.model_extra or {}).items():
             bare = _bare(key)

@@ -1,17 +1,18 @@
-"""The dataset JSON, in the shapes that coffea accepts."""
+"""The dataset JSON, in the shapes that coffea and the Analysis Grand Challenge use."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, field_validator, model_validator
 
 from ..processors.errors import InputError
 from .dataset_metadata import NOMINAL, Metadata, checked_name
 from .file_lists import expand, refuse_repeats, split_tree
+from .nested_datasets import by_variation, has_variations
 from .validation import read_json, validate
 
 DATA_PROCESS = "data"
@@ -49,6 +50,10 @@ class Dataset:
     """The period of data taking, which has its own luminosity and corrections."""
     parameters: tuple[tuple[str, float], ...] = ()
     """The names and values that stand for a signal point in place of a mass."""
+    stated_entries: tuple[tuple[str, str | None, int], ...] = ()
+    """The path, tree and number of events of each file whose ``nevts`` the listing gives."""
+    is_known_simulation: bool = field(default=True, compare=False)
+    """False if nothing in its metadata says whether it is simulation."""
 
     @property
     def is_nominal(self) -> bool:
@@ -79,6 +84,8 @@ class Dataset:
             "dropped_empty_files": self.dropped_empty_files or None,
             "slice": self.slice,
             "mass": self.mass,
+            "parameters": dict(self.parameters) or None,
+            "era": self.era,
             "study": self.study,
             "variation": self.variation,
         }
@@ -96,6 +103,7 @@ class _FileEntry(BaseModel):
     lfn: Any = None
     pfn: Any = None
     num_selected_entries: Any = None
+    nevts: NonNegativeInt | None = None
 
     @model_validator(mode="after")
     def _cover_the_file(self) -> Self:
@@ -118,6 +126,7 @@ class _Entry(BaseModel):
 
     files: Any
     treename: str | None = None
+    nevts_total: NonNegativeInt | None = None
     metadata: Metadata | None = None
     form: Any = None
     compressed_form: Any = None
@@ -132,9 +141,15 @@ class _Entry(BaseModel):
         listed = [files] if isinstance(files, str) else files
         if isinstance(listed, dict) and listed:
             return list(listed.items())
-        if isinstance(listed, list) and listed and all(isinstance(each, str) for each in listed):
-            return [(each, None) for each in listed]
+        if isinstance(listed, list) and listed and all(pairs := [*map(_as_pair, listed)]):
+            return list(filter(None, pairs))
         raise ValueError('Expected at least one path, as in ["a.root"] or {"a.root": "Delphes"}.')
+
+
+def _as_pair(item: object) -> tuple[str, object] | None:
+    if isinstance(item, dict) and isinstance(item.get("path"), str):
+        return item["path"], {key: value for key, value in item.items() if key != "path"}
+    return (item, None) if isinstance(item, str) else None
 
 
 def load_datasets(path: Path) -> list[Dataset]:
@@ -146,7 +161,16 @@ def listed_datasets(content: object, path: Path) -> list[Dataset]:
     """Return the datasets of a dataset JSON's content, as if it stood at ``path``."""
     if not isinstance(content, dict) or not content:
         raise InputError(f'{path}: expected datasets, as in {{"name": {{"files": [...]}}}}.')
-    datasets = [_dataset(name, content[name], path) for name in sorted(content)]
+    entries: dict[str, object] = {}
+    for key, listed in content.items():
+        with _blaming(f"{path}, dataset {key!r}"):
+            for name, entry in (
+                by_variation(key, listed) if has_variations(listed) else [(key, listed)]
+            ):
+                if name in entries:
+                    raise InputError(f"Two datasets have the name {name!r}. Rename one.")
+                entries[name] = entry
+    datasets = [_dataset(name, entries[name], path) for name in sorted(entries)]
     with _blaming(str(path)):
         refuse_repeats((each.name, *file) for each in datasets for file in each.files)
     return datasets
@@ -156,16 +180,24 @@ def _dataset(name: str, content: object, source: Path) -> Dataset:
     where = f"{source}, dataset {name!r}"
     entry = validate(_Entry, content if isinstance(content, dict) else {"files": content}, where)
     metadata = entry.metadata or Metadata()
-    files = []
+    files, stated_entries = [], []
     with _blaming(where):
         checked_name(name)
         for item, details in entry.files:
             pattern, tree = split_tree(item)
-            trees = {each.strip() for each in (tree, _tree(details, item)) if each}
+            stated = _file_entry(details, item)
+            trees = {each.strip() for each in (tree, stated.object_path) if each}
             if len(trees) > 1:
                 raise InputError(f"{item} is given two trees: {' and '.join(sorted(trees))}.")
             tree = next(iter(trees), entry.treename and entry.treename.strip()) or None
-            files += [(file, tree) for file in expand(pattern, source.parent)]
+            paths = expand(pattern, source.parent)
+            files += [(file, tree) for file in paths]
+            if stated.nevts is not None:
+                if len(paths) > 1:
+                    raise InputError(f"{item} stands for several files, so remove its 'nevts'.")
+                stated_entries.append((paths[0], tree, stated.nevts))
+        if len(stated_entries) == len(files) and not metadata.sum_genweights:
+            _check_total(entry.nevts_total, sum(events for *_, events in stated_entries))
     process = metadata.process or name.strip()
     factor = (metadata.kfactor or 1.0) * (metadata.branching_fraction or 1.0)
     return Dataset(
@@ -184,13 +216,53 @@ def _dataset(name: str, content: object, source: Path) -> Dataset:
         is_skim=metadata.isSkim,
         dropped_empty_files=metadata.dropped_empty_files,
         slice=metadata.slice,
+        era=metadata.era,
+        parameters=tuple((metadata.parameters or {}).items()),
+        stated_entries=tuple(stated_entries),
+        is_known_simulation=metadata.isMC is not None or metadata.xsec is not None,
     )
 
 
-def _tree(details: object, item: str) -> str | None:
+def _file_entry(details: object, item: str) -> _FileEntry:
     if details is None or isinstance(details, str):
-        return details
-    return validate(_FileEntry, details, item).object_path
+        return _FileEntry(object_path=details)
+    return validate(_FileEntry, details, item)
+
+
+def _check_total(stated: int | None, listed: int) -> None:
+    if stated is not None and stated != listed:
+        raise InputError(
+            f"'nevts_total' is {stated:,}, but the 'nevts' of its files add up to {listed:,}. If "
+            "you have shortened the list, remove 'nevts_total': simulation is normalised by the "
+            "files that are read, and the luminosity must be that of the listed collision data. "
+            "If the files are skims, give the 'sum_genweights' from before the skimming."
+        )
+
+
+def check_entries(dataset: Dataset, path: str, tree: str, entries: int) -> None:
+    """Raise if an opened file of a dataset has another number of events than its ``nevts``."""
+    for listed_path, listed_tree, stated in dataset.stated_entries:
+        if listed_path == path and listed_tree in {None, tree} and stated != entries:
+            raise InputError(
+                f"{path} has {entries:,} events, but dataset {dataset.name!r} lists it with an "
+                f"'nevts' of {stated:,}. If it is the right file, mend or remove 'nevts'; if it "
+                "is a skim of that one, also give the dataset's 'sum_genweights'."
+            )
+
+
+def in_one_era(datasets: Sequence[Dataset]) -> list[Dataset]:
+    """Return the datasets for a search that has one luminosity, and knows no eras or parameters."""
+    first_of: dict[str, Dataset] = {}
+    for dataset in datasets:
+        if dataset.era and not dataset.is_data:
+            first = first_of.setdefault(dataset.process, dataset)
+            if first.era != dataset.era:
+                raise InputError(
+                    f"Datasets {first.name!r} and {dataset.name!r} have the same process in the "
+                    f"eras {first.era!r} and {dataset.era!r}. This search has one luminosity, so "
+                    "that process would count twice. Run each year apart, with its luminosity."
+                )
+    return [replace(dataset, era=None, parameters=()) for dataset in datasets]
 
 
 @contextmanager

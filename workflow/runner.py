@@ -15,7 +15,7 @@ from typing import Any
 from ..processors.errors import InputError
 from ..processors.paths import fingerprint
 from . import executors
-from .datasets import Dataset, load_datasets
+from .datasets import Dataset, in_one_era, load_datasets
 from .executors import Execution, Pool
 from .progress import console
 from .recorded_jets import with_recorded_jets
@@ -108,7 +108,7 @@ def run_search(request: Request, shared: Callable[[], Pool] | None = None) -> No
     stages = search.chosen_stages(request.until, settings.studies)
     check_folder(request, settings, is_demo=preset == DEMO_PRESET and not request.datasets)
     check_variations(search, settings, ())  # Before any simulation.
-    datasets = pair_variations(load_datasets(_datasets_file(request, preset, settings)))
+    datasets = pair_variations(in_one_era(load_datasets(_datasets_file(request, preset, settings))))
     if request.datasets:
         settings = with_recorded_jets(settings, datasets)
     is_as_stated = stated.model_dump() == settings.model_dump()

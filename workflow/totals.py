@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..processors.errors import InputError
-from .datasets import Dataset
+from .datasets import Dataset, check_entries
 
 if TYPE_CHECKING:  # The readers are slow to import.
     from ..processors.files import Chunk, EventFile
@@ -108,6 +108,8 @@ def add_up(
 
 def check_files(dataset: Dataset, files: Sequence[EventFile]) -> None:
     """Raise, before any work, if what the files say of themselves contradicts the metadata."""
+    for file in files if dataset.stated_entries else ():
+        check_entries(dataset, file.path, file.tree, file.entries)
     if dataset.is_data or not files:
         return
     if not dataset.sum_weights:

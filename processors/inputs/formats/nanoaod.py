@@ -63,7 +63,7 @@ def _stored(offer: Offer, own: OwnBranches, name: str, prefix: str) -> Objects |
     lacking = [leaf for leaf in _DIRECTION if not stored or leaf not in stored.fields]
     if not stored or lacking or not stored.offsets:
         branches = ", ".join(f"{prefix}_{leaf}" for leaf in lacking or _DIRECTION)
-        offer.absent[name] = f"The file has no lists {branches}. {nanoaod.REMEDY}"
+        offer.absent[name] = f"The file has no lists {branches}."
         return None
     if name == "taus" and "decayMode" in stored.fields:
         stored = stored.with_fields(decay_mode=stored.fields["decayMode"])
@@ -178,7 +178,7 @@ def _add_met(offer: Offer, types: BranchTypes, own: OwnBranches, choices: NanoAO
     prefix = nanoaod.met_collection(types, choices)
     stored = own.collection(prefix)
     if not stored or stored.offsets or not {"pt", "phi"} <= stored.fields.keys():
-        offer.absent["met"] = f"The file has no {prefix}_pt and {prefix}_phi. {nanoaod.REMEDY}"
+        offer.absent["met"] = f"The file has no {prefix}_pt and {prefix}_phi."
         return
     covariance = {
         f"cov_{axes.lower()}": stored.fields[f"cov{axes}"]
