@@ -174,7 +174,7 @@ def test_data_that_the_model_does_not_describe_give_no_observed_limit(tmp_path):
 
 
 def test_the_excluded_range_ends_where_the_curves_cross(tmp_path):
-    # The limit is 1.96 × 1000 events, and the signal falls tenfold every 1000 GeV.
+    # The limit is 1960 events, and the signal falls tenfold every 1000 GeV.
     signals = {f"z{mass}": {"sr": [1e6 / 10 ** (mass / 1000)]} for mass in (3000, 1000, 2000, 4000)}
     events = {"b": {"sr": [1e6]}, **signals, "z5000": {"sr": [0]}}
     result = fitted(tmp_path, events, ONE_REGION)

@@ -93,6 +93,7 @@ def limit_map(points: Sequence[PointLimit], parameters: Sequence[str], title: st
     figure.colorbar(dots, label=f"{label} limit / theory")
     [crosses] = axes.plot(x[shown < 1], y[shown < 1], "kx", ms=6, zorder=4)
     entries = {"Excluded": crosses, **_contours(axes, x, y, strengths)}
+    axes.use_sticky_edges = False
     axes.margins(0.08)
     low, high = axes.get_ylim()
     axes.set_ylim(low, high + 0.15 * (high - low))
