@@ -1,7 +1,6 @@
 """What a user says of their search, as typed settings."""
 
 from pathlib import Path
-from typing import Self
 
 from pydantic import Field, PositiveFloat, ValidationInfo, field_validator
 

@@ -28,7 +28,7 @@ class GraphChunk:
 def with_graphs(jobs: Sequence[Job], task: Task[Any]) -> list[Job]:
     """Return the jobs with one graph for each dataset and kind of file.
 
-    coffea's graphs cannot take a range of a Parquet file or an empty one, so those are read directly.
+    Parquet files and empty ones are read directly, since coffea's graphs take no range of them.
     """
     alike: dict[object, list[Job]] = defaultdict(list)
     for job in jobs:

@@ -77,7 +77,7 @@ class Pass(Generic[Result]):
         return {dataset.name: self._outcome(dataset) for dataset in self.datasets}
 
     def sketches(self) -> Iterator[tuple[Origin, Sequence[int]]]:
-        """Yield the sketch of each nominal file whose events no numbers keep from counting twice."""
+        """Yield the sketch of each nominal file, but for collisions that have event numbers."""
         for dataset in self.datasets:
             for opened in self.opened.files[dataset.name]:
                 if dataset.is_nominal and not (dataset.is_data and opened.has_event_numbers):

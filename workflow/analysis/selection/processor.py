@@ -55,8 +55,8 @@ class SearchProcessor(ProcessorABC):  # type: ignore[misc]
     def process(self, events: ak.Array) -> dict[str, Any]:
         """Return ``{dataset: sums}``, which are not normalised.
 
-        The sums are ``histograms`` by variable, with the axes process, region, variation and value,
-        the ``cutflow`` and ``cutflow_events``, the ``regions``, and the ``sum_weights`` of all events.
+        The sums are ``histograms`` by variable, with the axes process, region, variation and value;
+        ``cutflow``, ``cutflow_events`` and ``regions``; and the simulation's ``sum_weights``.
         """
         metadata, layout = dict(events.metadata), self.declaration.files
         name = metadata.get("dataset", "")
