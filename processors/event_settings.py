@@ -10,6 +10,7 @@ from .cuts import Section
 
 LUMINOSITY_BLOCK = ("run", "luminosityBlock")
 OBJECT_VARIABLES = ("pt", "eta", "abs_eta", "phi")
+SCALE_WEIGHTS = "LHEScaleWeight"
 MAX_VARIATIONS = 200
 _IF_PRESENT = "?"
 _ITEM = re.compile(r"([^\s\[\]]+)(?:\[(\d+)\])?")

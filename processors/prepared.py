@@ -1,15 +1,16 @@
 """A search's processor with triggers, a luminosity mask, scale factors and variations around it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 import awkward as ak
 import numpy as np
 
+from .acceptance import AcceptanceRules, Mask, list_refused
 from .base import RecordProcessor
 from .counted import places_of
-from .errors import InputError
 from .event_settings import LUMINOSITY_BLOCK, EnergyScale, WeightVariation, if_present
 from .jagged import Vector
 from .layout import Layout
@@ -35,8 +36,7 @@ class Prepared(RecordProcessor):
     files: Layout = field(default_factory=Layout)
     triggers: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
-    mask: Callable[[Vector, Vector], Vector] | None = None
-    """Takes runs and luminosity blocks, as coffea's ``LumiMask`` does."""
+    mask: Mask | None = None
     scale_factors: tuple[Evaluator, ...] = ()
     sides: tuple[tuple[Evaluator | WeightVariation | None, str], ...] = ()
     """The source and direction of each column. A scale factor's holds the whole correction, a
@@ -100,22 +100,9 @@ class Prepared(RecordProcessor):
         return shifted(records, self.shift[0].objects, self.shift[1] * self.shift[0].size)
 
     def _accepted(self, records: ak.Array) -> Vector:
-        accepted = np.ones(len(records), bool)
-        if self.mask:
-            blocks = (_number(records, name).astype(np.uint32) for name in LUMINOSITY_BLOCK)
-            accepted &= np.asarray(self.mask(*blocks))
-        if self.triggers:
-            present = [name for name in self.triggers if name in records[RAW].fields]
-            if not present and accepted.any():
-                raise InputError(
-                    f"The file has none of the triggers {', '.join(self.triggers)}, so all its "
-                    "events would be lost. Add the trigger of its era, or leave the file out. "
-                    "For collision data, events.luminosity_mask can leave out its runs."
-                )
-            accepted &= np.any([_number(records, name) != 0 for name in present], axis=0)
-        for name in self.flags:
-            accepted &= _number(records, name) != 0
-        return accepted
+        present = [name for name in self.triggers if name in records[RAW].fields]
+        rules = AcceptanceRules(self.mask, self.triggers, tuple(present), self.flags)
+        return rules.accepted(len(records), partial(_number, records))
 
 
 def shifted(records: ak.Array, objects: str, change: float) -> ak.Array:
@@ -143,7 +130,5 @@ def _number(records: ak.Array, name: str) -> Vector:
     """Return each event's value of a branch that decides whether it is accepted."""
     branch = records[RAW, name]
     if branch.ndim > 1:
-        raise InputError(f"{name} is a list, where one value for each event is needed.")
-    if not np.isfinite(values := np.asarray(ak.to_numpy(branch))).all():
-        raise InputError(f"{name} is NaN or infinite for some events.")
-    return values
+        raise list_refused(name)
+    return np.asarray(ak.to_numpy(branch))

@@ -1,5 +1,6 @@
 """Scale factors from correctionlib, for whole events or as a product over their objects."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -26,15 +27,7 @@ class Evaluator:
     correction: Any
 
     def __post_init__(self) -> None:
-        own, wanted = self.settings, [each.name for each in self.correction.inputs]
-        given = [*own.inputs, *own.fixed, *([own.switch] if own.switch else [])]
-        for name in set(given) - set(wanted):
-            raise InputError(f"{self._where} has no input {name!r}. {suggest(name, wanted)}")
-        for name in wanted:
-            if given.count(name) != 1:
-                raise InputError(
-                    f"{self._where} needs its input {name!r} once, under inputs, fixed or switch."
-                )
+        check_inputs(self.settings, [variable.name for variable in self.correction.inputs])
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -61,8 +54,7 @@ class Evaluator:
             raise InputError(
                 f"{self._where} cannot be evaluated: {error}. Check its inputs, min_pt and max_eta."
             ) from None
-        if not (np.isfinite(factors) & (factors >= 0)).all():
-            raise InputError(f"{self._where} is negative, NaN or infinite for some events.")
+        check_factors(settings.name, factors)
         np.multiply.at(product, event, factors)
         return product
 
@@ -132,6 +124,24 @@ class Evaluator:
         raise InputError(
             f"{self._where}: {name} has no value for each of {self.settings.objects}.{hint}"
         )
+
+
+def check_inputs(settings: ScaleFactor, wanted: Sequence[str]) -> None:
+    """Raise unless the settings give each of the correction's inputs once, and no other."""
+    where = f"The scale factor {settings.name!r}"
+    given = [*settings.inputs, *settings.fixed, *([settings.switch] if settings.switch else [])]
+    if unknown := sorted(set(given) - set(wanted)):
+        raise InputError(f"{where} has no input {unknown[0]!r}. {suggest(unknown[0], wanted)}")
+    if unclear := [name for name in wanted if given.count(name) != 1]:
+        raise InputError(
+            f"{where} needs its input {unclear[0]!r} once, under inputs, fixed or switch."
+        )
+
+
+def check_factors(name: str, factors: Vector) -> None:
+    """Raise unless all values of the scale factor with this name can weight an event."""
+    if not (np.isfinite(factors) & (factors >= 0)).all():
+        raise InputError(f"The scale factor {name!r} is negative, NaN or infinite for some events.")
 
 
 def _typed(value: Any, kind: str) -> Any:

@@ -1,19 +1,106 @@
 """The factors of a weight variation, from the file's own branches."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import awkward as ak
 import numpy as np
 
 from .errors import InputError
-from .event_settings import WeightVariation, split_item
-from .jagged import Vector, counts, flat, offsets
-from .kinematics import take
+from .event_settings import SCALE_WEIGHTS, WeightVariation, split_item
+from .jagged import Vector, flat, offsets
 from .records import RAW
 
-_ABSOLUTE_WEIGHTS = "Weight.Weight"
+ABSOLUTE_WEIGHTS = "Weight.Weight"
 """Delphes stores whole weights there, where NanoAOD stores ratios."""
-_SCALE_WEIGHTS = "LHEScaleWeight"
+CENTRAL = -1
+"""The place that stands for the central one of nine scale weights, and for 1 in another list.
+
+Some samples' scale weights have a wrong common factor, which the central one shows.
+"""
 _SCALES, _CENTRAL_SCALE = 9, 4
 """Three renormalisation by three factorisation scales. Some samples leave out the central one."""
+
+
+class WeightList(NamedTuple):
+    """A branch with a list of weights in each event."""
+
+    name: str
+    values: Vector
+    offsets: Vector
+    as_nine: bool = False
+    """Whether places count nine scale weights, even where the file has eight."""
+
+    @property
+    def lengths(self) -> Vector:
+        """Each event's number of weights, with a central one that is supplied."""
+        stored = np.diff(self.offsets)
+        return stored + (stored == _SCALES - 1) if self.as_nine else stored
+
+    def at(self, places: Sequence[int], needed: Vector | bool) -> Vector:  # noqa: FBT001
+        """Return the weights with the shape (places, events).
+
+        An event that is not ``needed`` may lack some, and has NaN for them.
+        """
+        stored = np.diff(self.offsets)
+        least = int(self.lengths.min(initial=max(places) + 1, where=needed))
+        if least <= max(places):
+            raise InputError(
+                f"{self.name} has only {least} values in some events, so there is no "
+                f"{self.name}[{max(places)}]. 'processes' limits a variation to the samples that "
+                "have it."
+            )
+        if len(stored) and (stored == stored[0]).all():
+            table = self.values[: self.offsets[-1]].reshape(len(stored), stored[0])
+            return self._columns(table, places)
+        weights = np.empty((len(places), len(stored)))
+        for length in np.unique(stored):
+            starts = self.offsets[:-1][stored == length]
+            table = self.values[starts[:, None] + np.arange(length)]
+            weights[:, stored == length] = self._columns(table, places)
+        return weights
+
+    def _columns(self, table: Vector, places: Sequence[int]) -> Vector:
+        """Return these places of lists with one length, which are the table's rows."""
+        events, length = table.shape
+        is_short = self.as_nine and length == _SCALES - 1
+        weights = np.empty((len(places), events))
+        for row, place in zip(weights, places, strict=True):
+            if place == CENTRAL:
+                row[:] = table[:, _CENTRAL_SCALE] if length == _SCALES else 1
+            elif is_short and place == _CENTRAL_SCALE:
+                row[:] = 1
+            else:
+                column = place - (is_short and place > _CENTRAL_SCALE)
+                row[:] = table[:, column] if column < length else np.nan
+        return weights
+
+
+def counts_nine(places: Sequence[int | None]) -> bool:
+    """Return whether the places of a variation's sides are those among nine scale weights.
+
+    Opposite scales stand at places that add up to 8 in a list of nine, and to 7 in eight.
+    """
+    return len(places) != 2 or sum(place or 0 for place in places) != _SCALES - 2
+
+
+def check_shape(name: str, place: int | None, *, is_list: bool) -> None:
+    """Raise for a list without a place in it, or a place in what is no list."""
+    if is_list != (place is not None):
+        hint = f"Give a place in it, as in {name}[0]." if place is None else f"Write {name}."
+        raise InputError(f"{name} is {'a' if place is None else 'no'} list. {hint}")
+
+
+def check_finite(item: str, weights: Vector) -> None:
+    """Raise for weights that are not numbers."""
+    if not np.isfinite(weights).all():
+        raise InputError(f"{item} is NaN or infinite for some events.")
+
+
+def ratio(varied: Vector, nominal: Vector) -> Vector:
+    """Return the factors, with 1 where a weight is unknown or the nominal one is 0."""
+    known = np.isfinite(varied) & np.isfinite(nominal) & (nominal != 0)
+    return np.asarray(np.divide(varied, nominal, np.ones(varied.shape), where=known))
 
 
 def weight_ratio(
@@ -23,54 +110,32 @@ def weight_ratio(
 
     An event that is not ``accepted`` may lack its weights, and then has a factor of 1.
     """
-    item = getattr(variation, side)
-    varied, lengths = _values(records, item, variation, accepted)
+    as_nine = counts_nine([split_item(item)[1] for item in (variation.up, variation.down) if item])
+
+    def read(name: str, place: int | None) -> tuple[Vector, Vector]:
+        branch = records[RAW, name]
+        check_shape(name, place, is_list=branch.ndim > 1)
+        if place is None:
+            values, lengths = ak.to_numpy(branch), np.zeros(len(branch), np.int64)
+        else:
+            is_nine = as_nine and name == SCALE_WEIGHTS
+            weights = WeightList(name, flat(branch), offsets(branch), is_nine)
+            [values], lengths = weights.at([place], accepted), weights.lengths
+        check_finite(item_name(name, place), values[accepted])
+        return values, lengths
+
+    name, place = split_item(getattr(variation, side))
+    varied, lengths = read(name, place)
     nominal = np.ones(len(records))
     if variation.nominal:
-        nominal = _values(records, variation.nominal, variation, accepted)[0]
-    elif split_item(item)[0] == _ABSOLUTE_WEIGHTS:
+        nominal = read(*split_item(variation.nominal))[0]
+    elif name == ABSOLUTE_WEIGHTS:
         nominal = ak.to_numpy(records["weight"])
-    elif split_item(item)[0] == _SCALE_WEIGHTS and _counts_nine(variation):
-        # Some samples' scale weights have a wrong common factor, which the central one shows.
-        has_nine = lengths == _SCALES
-        central = _values(
-            records, f"{_SCALE_WEIGHTS}[{_CENTRAL_SCALE}]", variation, accepted & has_nine
-        )
-        nominal = np.where(has_nine, central[0], 1)
-    known = np.isfinite(varied) & np.isfinite(nominal)
-    ratio = np.divide(varied, nominal, np.ones(len(records)), where=known & (nominal != 0))
-    return ratio, lengths * accepted
+    elif name == SCALE_WEIGHTS and as_nine:
+        nominal = read(name, CENTRAL)[0]
+    return ratio(varied, nominal), lengths * accepted
 
 
-def _values(
-    records: ak.Array, item: str, variation: WeightVariation, accepted: Vector
-) -> tuple[Vector, Vector]:
-    """Return each event's value of a branch or of one place in its list, and that list's length."""
-    name, place = split_item(item)
-    branch = records[RAW, name]
-    if (branch.ndim > 1) != (place is not None):
-        hint = f"Give a place in it, as in {name}[0]." if place is None else f"Write {name}."
-        raise InputError(f"{name} is {'a' if place is None else 'no'} list. {hint}")
-    if place is None:
-        values, lengths = ak.to_numpy(branch), np.zeros(len(branch), np.int64)
-    else:
-        lengths = counts(branch)
-        is_short = (lengths == _SCALES - 1) & (name == _SCALE_WEIGHTS and _counts_nine(variation))
-        lengths = lengths + is_short
-        if (least := lengths[accepted].min(initial=place + 1)) <= place:
-            raise InputError(
-                f"{name} has only {least} values in some events, so there is no {item}. "
-                "'processes' limits a variation to the samples that have it."
-            )
-        rows = offsets(branch)[:-1] + place - (is_short & (place > _CENTRAL_SCALE))
-        values = take(flat(branch, np.float64), np.where(place < lengths, rows, -1), default=np.nan)
-        values[is_short & (place == _CENTRAL_SCALE)] = 1
-    if not np.isfinite(values[accepted]).all():
-        raise InputError(f"{item} is NaN or infinite for some events.")
-    return values, lengths
-
-
-def _counts_nine(variation: WeightVariation) -> bool:
-    """Opposite scales stand at places that add up to 8 in a list of nine, and to 7 in eight."""
-    places = [split_item(item)[1] for item in (variation.up, variation.down) if item]
-    return len(places) < 2 or sum(place or 0 for place in places) != _SCALES - 2
+def item_name(branch: str, place: int | None) -> str:
+    """Return a branch, or a place in its list, as a config spells it."""
+    return branch if place is None else f"{branch}[{_CENTRAL_SCALE if place == CENTRAL else place}]"

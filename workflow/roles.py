@@ -3,18 +3,40 @@
 import math
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import combinations
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from ..processors.errors import InputError, suggest
 from .datasets import Dataset
 from .search import Search, Stage
-from .settings import SearchSettings
+from .settings import RunSettings, SearchSettings
 
 SAME_XSEC = 0.05
 """Two runs of a generator give cross-sections that agree within this share."""
 _EXTENSION = re.compile(r"[\W_]ext(ension)?\d*(?![a-z])", re.IGNORECASE)
+
+
+class Physics(NamedTuple):
+    """What a dataset simulates. Its slices, extensions and variations have the same."""
+
+    process: str
+    mass: float | None
+    parameters: tuple[tuple[str, float], ...]
+    era: str | None
+
+    def __str__(self) -> str:
+        point = [f"{self.mass:g} GeV"] if self.mass else []
+        point += [f"{name} = {value:g}" for name, value in self.parameters]
+        where = f" at {', '.join(point)}" if point else ""
+        return f"{self.process!r}{where}{f' in the era {self.era}' if self.era else ''}"
+
+
+def physics_of(dataset: Dataset) -> Physics:
+    """Return the process, the signal point and the era of a dataset."""
+    return Physics(dataset.process, dataset.mass, dataset.parameters, dataset.era)
 
 
 def check_processes(
@@ -22,6 +44,16 @@ def check_processes(
 ) -> None:
     """Raise for simulation of an unknown process, or with a missing or repeated cross-section."""
     simulated = [dataset for dataset in datasets if not dataset.is_data]
+    check_known(simulated, known, normalised)
+    # These searches have one luminosity, so eras would add up too.
+    counted = [replace(each, era=None) for each in simulated if each.process in normalised]
+    refuse_extensions(counted, "run each year apart, with its luminosity")
+
+
+def check_known(
+    simulated: Sequence[Dataset], known: Collection[str], normalised: Collection[str]
+) -> None:
+    """Raise for a process that is not ``known``, or is ``normalised`` and has no cross-section."""
     for dataset in simulated:
         if dataset.process not in known:
             raise InputError(
@@ -31,22 +63,24 @@ def check_processes(
             )
         if dataset.process in normalised and dataset.xsec is None:
             raise InputError(f"Dataset {dataset.name!r} needs 'xsec', in pb, in its metadata.")
-    for first, second in combinations(
-        [each for each in simulated if each.process in normalised], 2
-    ):
+
+
+def refuse_extensions(simulated: Sequence[Dataset], for_years: str) -> None:
+    """Raise for datasets that would count one cross-section twice; ``for_years`` is a mend."""
+    for first, second in combinations(simulated, 2):
         if likeness := _likeness(first, second):
             raise InputError(
                 f"Datasets {first.name!r} and {second.name!r} have the same process and "
                 f"{likeness}, so that process would count twice. List their files in one dataset, "
-                "with one xsec, and run each year apart, with its luminosity. Only if they cover "
-                "different final states or kinematic ranges, give each its own 'slice'."
+                f"with one xsec, and {for_years}. Only if they cover different final states or "
+                "kinematic ranges, give each its own 'slice'."
             )
 
 
 def _likeness(first: Dataset, second: Dataset) -> str:
     """Say why two datasets look like one sample and its extension, if they do."""
     is_sliced = first.slice and second.slice and first.slice != second.slice
-    if is_sliced or (first.process, first.mass) != (second.process, second.mass):
+    if is_sliced or physics_of(first) != physics_of(second):
         return ""
     filtered = [(each.xsec or 0) * each.filter_efficiency for each in (first, second)]
     if filtered[0] == filtered[1]:
@@ -77,7 +111,12 @@ def check_unblinding(
     settings: SearchSettings, limit: BaseModel, datasets: Sequence[Dataset]
 ) -> None:
     """Raise if there is nothing to unblind, or if the luminosity is only the default."""
-    if settings.unblind and not any(dataset.is_data for dataset in datasets):
-        raise InputError('--unblind needs a dataset of collision data, with "isMC": false.')
+    check_has_data(settings, datasets)
     if settings.unblind and "luminosity" not in limit.model_fields_set:
         raise InputError("To unblind, set limit.luminosity in the config to the data's, in pb^-1.")
+
+
+def check_has_data(settings: RunSettings, datasets: Sequence[Dataset]) -> None:
+    """Raise if there is nothing to unblind."""
+    if settings.unblind and not any(dataset.is_data for dataset in datasets):
+        raise InputError('--unblind needs a dataset of collision data, with "isMC": false.')

@@ -9,16 +9,13 @@ import awkward as ak
 import numpy as np
 
 from ..processors.errors import InputError
-from ..processors.event_settings import WeightVariation, split_item
+from ..processors.event_settings import split_item
 from ..processors.jagged import Vector
-from .datasets import Dataset
 from .events import SIMULATION
 from .regroup import shard_paths
 from .stages import Run
 from .variations import Variation
-
-_LARGEST_MEAN_FACTOR = 3
-_ROUNDING = 1e-6
+from .weight_checks import ROUNDING, check_changes, check_list_lengths, check_mean_factor
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,7 @@ class _Summary:
         )
         self.nominal[dataset] += size.sum()
         self.varied[dataset] += size @ factors
-        self.changes[dataset] |= ~np.isclose(factors, unchanged, _ROUNDING, 0).all(axis=0)
+        self.changes[dataset] |= ~np.isclose(factors, unchanged, ROUNDING, 0).all(axis=0)
         for place, column in enumerate(lengths.T):
             self.list_lengths[dataset, place].update(np.unique(column).tolist())
 
@@ -77,9 +74,17 @@ def check_factors(stage: Run[Any], variations: Sequence[Variation]) -> None:
             if weight.acts_on(stage.datasets[number].process)
         }
         for place in places[weight.name]:
-            _check_list_lengths(weight, summary, datasets, place)
-            _check_mean_factor(weight, summary, datasets, place)
-        _check_changes(weight, summary.changes[:, places[weight.name]], datasets)
+            lengths = {d.name: summary.list_lengths[n, place] for n, d in datasets.items()}
+            check_list_lengths(weight.name, lengths)
+            for number, dataset in datasets.items():
+                factor = summary.varied[number, place] / summary.nominal[number]
+                check_mean_factor(weight.name, dataset.name, factor)
+        changes = summary.changes[:, places[weight.name]].any(axis=1)
+        check_changes(
+            weight.name,
+            [(dataset.process, changes[number]) for number, dataset in datasets.items()],
+            must_change_all=bool(weight.processes) or split_item(weight.up)[1] is not None,
+        )
     # A trial may read no event of the one bin that a scale factor's variation is for.
     if stage.settings.trial or not filled:
         return
@@ -90,51 +95,3 @@ def check_factors(stage: Run[Any], variations: Sequence[Variation]) -> None:
                 f"{factor.down!r} as with {factor.nominal!r} in every event. Check these, its "
                 f"objects, min_pt and max_eta, or move {factor.switch!r} from switch to fixed."
             )
-
-
-def _check_list_lengths(
-    weight: WeightVariation, summary: _Summary, datasets: dict[int, Dataset], place: int
-) -> None:
-    seen_in = {
-        length: dataset.name
-        for number, dataset in datasets.items()
-        for length in summary.list_lengths[number, place]
-    }
-    if len(seen_in) > 1:
-        examples = " and ".join(f"{size} in {name!r}" for size, name in sorted(seen_in.items()))
-        raise InputError(
-            f"The variation {weight.name!r} reads lists of weights whose lengths differ: "
-            f"{examples}. A place does not mean the same in them. List the variation once for "
-            "each length, under one name, with the 'processes' that have it."
-        )
-
-
-def _check_mean_factor(
-    weight: WeightVariation, summary: _Summary, datasets: dict[int, Dataset], place: int
-) -> None:
-    """Raise for whole weights that were taken for factors, or the other way round."""
-    for number, dataset in datasets.items():
-        factor = summary.varied[number, place] / summary.nominal[number]
-        if not 1 / _LARGEST_MEAN_FACTOR <= factor <= _LARGEST_MEAN_FACTOR:
-            raise InputError(
-                f"The variation {weight.name!r} multiplies dataset {dataset.name!r} by "
-                f"{factor:.3g}. If its branches hold whole weights, name the nominal one in "
-                "'nominal'; if they hold factors, leave that out."
-            )
-
-
-def _check_changes(weight: WeightVariation, changes: Vector, datasets: dict[int, Dataset]) -> None:
-    """Raise for weights that equal the nominal one throughout a process.
-
-    Lists of ones are what a generator leaves when it has computed no weights. A plain branch, such
-    as a top quark's reweighting, may rightly be 1 in some processes.
-    """
-    changed = {dataset.process for number, dataset in datasets.items() if changes[number].any()}
-    unchanged = sorted({dataset.process for dataset in datasets.values()} - changed)
-    must_change_all = weight.processes or split_item(weight.up)[1] is not None
-    if unchanged and (must_change_all or not changed):
-        raise InputError(
-            f"The variation {weight.name!r} changes no event of the process {unchanged[0]!r}, "
-            "whose files may hold only placeholders for these weights. Check up and down, or name "
-            "in 'processes' those that it is meant for."
-        )

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Literal
@@ -11,7 +11,7 @@ from ..processors.errors import InputError, suggest
 from ..processors.event_settings import WeightVariation
 from ..stats.variations import DOWN, UP
 from .datasets import Dataset
-from .roles import SAME_XSEC
+from .roles import SAME_XSEC, physics_of
 from .search import Search
 from .settings import SearchSettings
 from .variation_names import same_source, sides_of
@@ -43,7 +43,7 @@ class Variation:
 def pair_variations(datasets: Sequence[Dataset]) -> list[Dataset]:
     """Return the datasets, with each variation told which nominal one it replaces."""
     nominal = [each for each in datasets if each.is_nominal and not each.is_data]
-    groups = _by_side([each for each in datasets if each.is_variation]).values()
+    groups = by_side([each for each in datasets if each.is_variation]).values()
     replaced = {new: old for group in groups for old, new in _pairs(nominal, group)}
     return [replace(each, replaces=replaced.get(each.name)) for each in datasets]
 
@@ -77,7 +77,9 @@ def list_variations(
     ) -> None:
         found.append(Variation(source, side, acts_on, len(found), datasets or {}, **flags))
 
-    _check_processes(settings.variations.weights, sorted({each.process for each in simulated}))
+    processes = sorted({dataset.process for dataset in simulated})
+    for weight in settings.variations.weights:
+        check_named_processes(weight.name, weight.processes, processes)
     for weight in _weight_sources(settings.variations.weights):
         for side in (UP, DOWN) if weight.down else (UP,):
             add(weight.name, side, "weight", normalised=weight.normalise)
@@ -87,13 +89,14 @@ def list_variations(
     for scale in settings.variations.energy_scales:
         for side in (UP, DOWN):
             add(scale.name, side, "objects", {each.name: each.name for each in simulated})
-    for (source, side), datasets in _by_side(varied).items():
+    for (source, side), datasets in by_side(varied).items():
         add(source, side, "files", {str(each.replaces): each.name for each in datasets})
     _check_sources(found)
     return found
 
 
-def _by_side(varied: Sequence[Dataset]) -> dict[tuple[str, str], list[Dataset]]:
+def by_side(varied: Sequence[Dataset]) -> dict[tuple[str, str], list[Dataset]]:
+    """Return the variations' datasets by their source and side."""
     groups, sides = defaultdict(list), sides_of({dataset.variation for dataset in varied})
     for dataset in varied:
         if dataset.is_data:
@@ -106,10 +109,10 @@ def _by_side(varied: Sequence[Dataset]) -> dict[tuple[str, str], list[Dataset]]:
 
 def _pairs(nominal: Sequence[Dataset], varied: Sequence[Dataset]) -> Iterator[tuple[str, str]]:
     """Pair the slices of each process and mass in the order of their cross-sections."""
-    for sample in dict.fromkeys((each.process, each.mass) for each in varied):
+    for sample in dict.fromkeys(physics_of(each) for each in varied):
         old, new = (
             sorted(
-                (each for each in datasets if (each.process, each.mass) == sample),
+                (each for each in datasets if physics_of(each) == sample),
                 key=lambda each: (each.xsec or 0, each.holdout),
             )
             for datasets in (nominal, varied)
@@ -117,8 +120,8 @@ def _pairs(nominal: Sequence[Dataset], varied: Sequence[Dataset]) -> Iterator[tu
         if len(old) != len(new):
             raise InputError(
                 f"The variation {new[0].variation!r} has {len(new)} datasets of the process "
-                f"{sample[0]!r}{f' at {sample[1]:g} GeV' if sample[1] else ''}, where the nominal "
-                f"simulation has {len(old)}. It needs one in the place of each."
+                f"{sample}, where the nominal simulation has {len(old)}. It needs one in the place "
+                "of each."
             )
         for first, second in zip(old, new, strict=True):
             if first.xsec and not second.xsec:
@@ -138,13 +141,13 @@ def _check_factors(nominal: Dataset, varied: Dataset) -> None:
         )
 
 
-def _check_processes(weights: Sequence[WeightVariation], processes: Sequence[str]) -> None:
-    for weight in weights:
-        if unknown := [name for name in weight.processes if name not in processes]:
-            raise InputError(
-                f"The variation {weight.name!r} names the process {unknown[0]!r}, which no dataset "
-                f"has. {suggest(unknown[0], processes)}"
-            )
+def check_named_processes(variation: str, named: Sequence[str], processes: Sequence[str]) -> None:
+    """Raise if a variation names a process that is not among the simulated ones."""
+    if unknown := [name for name in named if name not in processes]:
+        raise InputError(
+            f"The variation {variation!r} names the process {unknown[0]!r}, which no dataset has. "
+            f"{suggest(unknown[0], processes)}"
+        )
 
 
 def _weight_sources(weights: Sequence[WeightVariation]) -> list[WeightVariation]:
@@ -163,14 +166,19 @@ def _weight_sources(weights: Sequence[WeightVariation]) -> list[WeightVariation]
                 "they have a down."
             )
     sources = list({weight.name: weight for weight in weights}.values())
-    sides = sides_of([weight.name for weight in sources if not weight.down])
+    refuse_split_sides([weight.name for weight in sources if not weight.down])
+    return sources
+
+
+def refuse_split_sides(one_sided: Collection[str]) -> None:
+    """Raise if the names of two one-sided variations show them to be each other's other side."""
+    sides = sides_of(one_sided)
     for name, other in combinations(sides, 2):
         if sides[name][0] == sides[other][0] and sides[name] != sides[other]:
             raise InputError(
                 f"The variations {name!r} and {other!r} are two sides of one source, but would "
                 "be two parameters. Give them as the up and the down of one."
             )
-    return sources
 
 
 def _check_sources(variations: Sequence[Variation]) -> None:
@@ -179,8 +187,13 @@ def _check_sources(variations: Sequence[Variation]) -> None:
             continue
         if first.side == second.side or first.acts_on != second.acts_on:
             raise InputError(f"Two variations have the name {first.source!r}. Rename one.")
-        if one_sided := sorted(first.datasets.keys() ^ second.datasets.keys()):
-            raise InputError(
-                f"The variation {first.source!r} replaces dataset {one_sided[0]!r} on only one of "
-                "its two sides. Give the other side's dataset too."
-            )
+        refuse_one_sided(first.source, first.datasets, second.datasets)
+
+
+def refuse_one_sided(source: str, up: Collection[str], down: Collection[str]) -> None:
+    """Raise unless both sides of a source replace the same datasets."""
+    if one_sided := sorted(set(up) ^ set(down)):
+        raise InputError(
+            f"The variation {source!r} replaces dataset {one_sided[0]!r} on only one of its two "
+            "sides. Give the other side's dataset too."
+        )

@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, PositiveFloat, field_validator, model_validator
 
 from ....processors.cuts import Section
 from .expression import Expression
@@ -58,6 +58,8 @@ class Processes(Section):
     """Each dataset of these processes is a signal point."""
     backgrounds: tuple[str, ...] | None = None
     """By default, all other simulation."""
+    xsec: dict[str, PositiveFloat] = Field(default_factory=dict)
+    """In pb, for the processes whose datasets state none."""
 
     @field_validator("signal", "backgrounds", mode="before")
     @classmethod
