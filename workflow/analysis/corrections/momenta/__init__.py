@@ -1,0 +1,1 @@
+"""Jet energy corrections and energy scales, and how they reach the MET."""

@@ -1,0 +1,205 @@
+"""One side of an energy scale: the shifted objects, and the MET that makes up for them."""
+
+import ast
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from .....processors import delphes, nanoaod
+from .....processors.errors import InputError
+from .....processors.expressions import Formula, Frame, Scope, Term, Values, computed, scaled
+from .....processors.expressions.catalogue import EVENTS
+from .....processors.expressions.formula import Place, PlacedError
+from .....processors.jagged import Vector
+from ...declaration import Declaration
+from ...declaration.corrections import MAX_SHIFT, DeclaredEnergyScale, as_number
+from ...sample import Sample
+from ..building import among_fields, combined
+from ..eras import for_sample, formula_for
+from ..files import Loaded
+from .jets import CorrectedJets, Lookup, views_of
+from .met import MET, Gain, balanced, magnitude, magnitude_field, refusing_other_mets, with_vector
+
+Change = Callable[[Term], Term]
+
+
+@dataclass(frozen=True)
+class Unshifted:
+    """A kind of file without any energy variation."""
+
+    declaration: Declaration
+    loaded: Loaded
+    sample: Sample
+    corrected: Scope
+    """With the jet corrections, but before ``[define]``."""
+    defined: Scope
+    jets: Sequence[CorrectedJets]
+
+    def is_made(self, name: str) -> bool:
+        """Return whether ``[define]`` makes this name by a call of ``objects`` and nothing else."""
+        if name not in self.declaration.define:
+            return False
+        self.defined.term(name)
+        source = formula_for(self.declaration.define[name], self.sample, ("define", name)).source
+        call = ast.parse(f"({source}\n)", mode="eval").body if isinstance(source, str) else None
+        return isinstance(call, ast.Call) and ast.unparse(call.func) == "objects"
+
+
+@dataclass(frozen=True)
+class Shift:
+    """Says how each collection of the file, and each name of ``[define]``, changes."""
+
+    settings: DeclaredEnergyScale
+    sign: int
+    place: Place
+    nominal: Unshifted
+
+    @cached_property
+    def is_of_define(self) -> bool:
+        """Whether the objects are those that ``[define]`` makes, and not the file's."""
+        name = self.settings.objects
+        if name in self.nominal.corrected.catalogue.collections and name != EVENTS:
+            return False
+        if self.nominal.is_made(name):
+            return True
+        if name not in self.nominal.declaration.define:
+            self.nominal.corrected.compile(Formula(name, (*self.place, "objects")))
+        raise PlacedError(
+            "An energy scale must act before any cut on the objects. Name identified objects such "
+            "as jets, a collection of the file such as events.Jet, or a name that objects() makes.",
+            (*self.place, "objects"),
+        )
+
+    @cached_property
+    def objects(self) -> Term:
+        """The objects that are named, before the shift."""
+        scope = self.nominal.defined if self.is_of_define else self.nominal.corrected
+        objects = scope.term(self.settings.objects)
+        if "pt" not in objects.fields and not magnitude_field(objects):
+            raise PlacedError("These objects have no momentum.", (*self.place, "objects"))
+        return objects
+
+    def of_file(self) -> dict[str, Change]:
+        """Return the change of each of the catalogue's collections."""
+        catalogue, name = self.nominal.corrected.catalogue, self.settings.objects
+        changes: dict[str, Change] = {}
+        if not self.is_of_define:
+            is_part = name == "taus" and catalogue.format == delphes.FORMAT
+            changes = dict.fromkeys(views_of(catalogue, name), self._taus if is_part else self._moved)
+        if self._met in catalogue.collections:
+            changes |= dict.fromkeys(views_of(catalogue, self._met), self._balanced)
+        return changes
+
+    def of_define(self) -> dict[str, Change]:
+        """Return the change of those names that do not follow from the file's collections."""
+        changes: dict[str, Change] = {}
+        if self.is_of_define:
+            changes[self.settings.objects] = self._moved
+        if self._met in self.nominal.declaration.define and self._is_own_met(self._met):
+            changes[self._met] = self._balanced
+        elif self._met and self.settings.met and self._met not in self.of_file():
+            raise PlacedError(
+                "This must be met, a collection of the file, or a name of [define] that is made "
+                "of the file's MET alone.",
+                (*self.place, "met"),
+            )
+        return changes
+
+    def refusals(self) -> dict[str, Callable[[], Term]]:
+        """Return names that refuse a MET which is not reached, unless the user has chosen one."""
+        if self.settings.met is not None:
+            return {}
+        return refusing_other_mets(self.nominal.corrected.catalogue, self.of_file(), self.place)
+
+    @property
+    def _met(self) -> str:
+        """The name of the MET that makes up for the objects, if any."""
+        is_balanced = self.objects.is_list and self.settings.met is not False
+        return (self.settings.met or MET) if is_balanced else ""
+
+    def _is_own_met(self, name: str) -> bool:
+        """Return whether a name of ``[define]`` is a MET that no other change reaches."""
+        met, collections = self.nominal.defined.term(name), self.nominal.corrected.catalogue.collections
+        if not magnitude_field(met):
+            return False
+        read = {field.collection for field in magnitude(met, self.place).reads}
+        return read.isdisjoint(self.of_file()) and not any(collections[of].is_list for of in read)
+
+    def _term(self, text: str, **terms: Term) -> Term:
+        return combined(self.nominal.corrected, text, self.place, **terms)
+
+    def _change(self, objects: Term) -> Term:
+        """Return the relative change of each object's momentum."""
+        scope, sample = self.nominal.corrected, self.nominal.sample
+        if self.settings.size is None:
+            size = self._lookup.of(scope, objects)
+        else:
+            formula = formula_for(self.settings.size, sample, (*self.place, "size"))
+            if (number := as_number(formula.source)) is not None:
+                return self._term(repr(self.sign * number))
+            size = among_fields(scope, objects).compile(formula)
+            if size.is_object or (size.is_list and not size.matches(objects)):
+                raise PlacedError("Write the objects' own fields here, as in abs(eta).", formula.place)
+        size = computed(_checked_size, size, like=size if size.is_list else None, name="size")
+        return self._term(f"{self.sign} * size", size=size)
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        sample, place = self.nominal.sample, (*self.place, "correction")
+        name = for_sample(self.settings.correction or {}, sample, place)
+        if self.settings.file:
+            file = str(for_sample(self.settings.file, sample, (*self.place, "file")))
+        elif self._jets:
+            file = self._jets.lookup.file
+        else:
+            raise PlacedError("Give its file, or correct these jets under [events].", place)
+        return Lookup(file, name, self.nominal.loaded.text(file, name, place), self.place)
+
+    @property
+    def _jets(self) -> CorrectedJets | None:
+        return next((jets for jets in self.nominal.jets if self.settings.objects in jets.views), None)
+
+    def _moved(self, objects: Term) -> Term:
+        factor = self._term("1 + change", change=self._change(objects))
+        if objects.is_list or "pt" in objects.fields:
+            return scaled(objects, factor)
+        size = self._term("pt * factor", pt=magnitude(objects, self.place), factor=factor)
+        return with_vector(objects, size, objects.field("phi"))
+
+    def _taus(self, jets: Term) -> Term:
+        """Move only the taus among Delphes' jets."""
+        text = "where(jets.TauTag % 2 == 1, 1 + change, 1)"
+        return scaled(jets, self._term(text, jets=jets, change=self._change(jets)))
+
+    def _balanced(self, met: Term) -> Term:
+        self._check_units()
+        jets = self._jets
+        gains = [
+            Gain(self._term("x.pt * change", x=x, change=self._change(x)), x.field("phi"))
+            for x in (jets.in_met if jets and jets.reaches_met else [self.objects])
+        ]
+        return with_vector(met, *balanced(self.nominal.corrected, met, gains, (*self.place, "met")))
+
+    def _check_units(self) -> None:
+        """Raise if only one of the objects and the MET may have been converted from MeV."""
+        catalogue, name = self.nominal.corrected.catalogue, self._met
+        is_met_converted = self.nominal.is_made(name) or name in catalogue.collections
+        is_converted = not self.settings.objects.startswith(f"{EVENTS}.")
+        is_in_gev = catalogue.format in {nanoaod.FORMAT, delphes.FORMAT}
+        if self.settings.met is None and not is_in_gev and is_converted != is_met_converted:
+            raise PlacedError(
+                f"{self.settings.objects} and {name} may have different units. Make both by "
+                f'objects() and name those, or set met = "{name}" if their units are the same.',
+                self.place,
+            )
+
+
+def _checked_size(_frame: Frame, size: Values) -> Vector:
+    if size.valid is not None or not (np.abs(size.values) < 2 * MAX_SHIFT).all():
+        raise InputError(
+            "The size of an energy scale is missing, or 100% or more, for some objects. It is the "
+            "relative change, as 0.02 is."
+        )
+    return size.values
