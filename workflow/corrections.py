@@ -57,7 +57,9 @@ class CorrectionFile:
         from correctionlib import CorrectionSet  # noqa: PLC0415
 
         if name not in self.names:
-            raise InputError(f"{self._path} has no correction {name!r}. {suggest(name, self.names)}")
+            raise InputError(
+                f"{self._path} has no correction {name!r}. {suggest(name, self.names)}"
+            )
         try:
             content = {"schema_version": self._version}
             if name in self._simple:

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -45,8 +44,7 @@ def check_processes(
     """Raise for simulation of an unknown process, or with a missing or repeated cross-section."""
     simulated = [dataset for dataset in datasets if not dataset.is_data]
     check_known(simulated, known, normalised)
-    # These searches have one luminosity, so eras would add up too.
-    counted = [replace(each, era=None) for each in simulated if each.process in normalised]
+    counted = [dataset for dataset in simulated if dataset.process in normalised]
     refuse_extensions(counted, "run each year apart, with its luminosity")
 
 

@@ -33,6 +33,8 @@ class ChunkSums(NamedTuple):
     has_negative: bool
     sketch: Sequence[int] = ()
     """A sample of its events' contents, for :func:`.repeats.refuse_renumbered`."""
+    is_files_own: bool = True
+    """Whether the weights are those of which the file and the metadata state sums."""
 
 
 @dataclass(frozen=True)
@@ -99,10 +101,12 @@ def add_up(
         share_kept=math.fsum(sums.kept_weights for _, sums in read) / stored if stored else 1.0,
     )
     _check_read(dataset, files, totals, math.sqrt(math.fsum(sums.squares for _, sums in read)))
-    if not (dataset.sum_weights or dataset.is_data):
-        _check_runs_sum(dataset, files, totals)
-    elif not dataset.is_data:
+    if dataset.is_data or not all(sums.is_files_own for _, sums in read):
+        return totals
+    if dataset.sum_weights:
         _check_stated_sum(dataset, files, totals, signed=any(sums.has_negative for _, sums in read))
+    else:
+        _check_runs_sum(dataset, files, totals)
     return totals
 
 

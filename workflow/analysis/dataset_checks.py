@@ -127,7 +127,9 @@ def _with_cross_sections(declaration: Declaration, datasets: Sequence[Dataset]) 
                 "List their files in one dataset, or give each its own xsec in its metadata.",
                 place,
             )
-        completed.append(replace(dataset, xsec=xsec * dataset.xsec_factor))
+        completed.append(
+            replace(dataset, xsec=xsec * dataset.xsec_factor, is_known_simulation=True)
+        )
     return completed
 
 
@@ -178,7 +180,9 @@ def _check_eras(declaration: Declaration, roles: Roles) -> None:
         return
     everything = [*simulated, *roles.collisions]
     if lacking := [dataset.name for dataset in everything if not dataset.era]:
-        raise InputError(f"The search has eras, so dataset {lacking[0]!r} needs 'era' in its metadata.")
+        raise InputError(
+            f"The search has eras, so dataset {lacking[0]!r} needs 'era' in its metadata."
+        )
     eras = sorted(by_era(everything))
     if isinstance(luminosity, dict):
         if lacking := [era for era in eras if era not in luminosity]:
@@ -242,7 +246,9 @@ def _check_variations(declaration: Declaration, datasets: Sequence[Dataset], rol
         return
     entries = [entry for entry in declared_sources(declaration) if isinstance(entry, Reweighting)]
     kept = [entry for entry in entries if entry.normalise is True]
-    effective = {entry.name for entry in kept if any(map(entry.acts_on, declaration.processes.signal))}
+    effective = {
+        entry.name for entry in kept if any(map(entry.acts_on, declaration.processes.signal))
+    }
     if idle := [entry.name for entry in kept if entry.name not in effective]:
         raise InputError(
             f"The variation {idle[0]!r} acts on no signal, whose total normalise = true would "

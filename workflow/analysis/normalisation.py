@@ -73,7 +73,9 @@ def normalise(
     return Yields(
         histograms=histograms,
         comparable=_histograms(processes, labels, example, _shown) if has_overlaps else histograms,
-        regions=_joined(processes, labels, example.regions, lambda part: by_variation(part.regions)),
+        regions=_joined(
+            processes, labels, example.regions, lambda part: by_variation(part.regions)
+        ),
         cutflow={name: _cutflow(group, parts, scales) for name, group in roles.everything.items()},
         backgrounds=tuple(roles.backgrounds),
         signals={name: signal_point(group, luminosities) for name, group in roles.signals.items()},
@@ -113,7 +115,9 @@ def _scales(
             generated = whole.generated_weights(nominal) / whole.share_read
             scales[dataset.name] = generated / totals.generated_weights(dataset)
         elif dataset.process in declaration.processes.signal:
-            scales[dataset.name] = weight_scale(declaration, replace(dataset, xsec=nominal.xsec), totals)
+            scales[dataset.name] = weight_scale(
+                declaration, replace(dataset, xsec=nominal.xsec), totals
+            )
         else:
             scales[dataset.name] = weight_scale(declaration, dataset, totals)
     return scales

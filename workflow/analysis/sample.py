@@ -20,12 +20,19 @@ class Sample:
     era: str | None = None
     is_variation: bool = False
     """Whether it stands in for another dataset in one variation, and so has none of its own."""
+    has_stated_sum: bool = False
+    """Whether its metadata give the sum of weights that normalises it."""
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
         """Return that of a dataset."""
         return cls(
-            dataset.name, dataset.process, dataset.is_data, dataset.era, dataset.is_variation
+            dataset.name,
+            dataset.process,
+            dataset.is_data,
+            dataset.era,
+            dataset.is_variation,
+            has_stated_sum=dataset.sum_weights is not None,
         )
 
     @classmethod
@@ -38,7 +45,14 @@ class Sample:
         if is_simulated is None:
             has_signs = stated.xsec is not None or looks_simulated(catalogue)
             is_simulated = has_signs and process.lower() != DATA_PROCESS
-        return cls(name, process, not is_simulated, stated.era, stated.variation != NOMINAL)
+        return cls(
+            name,
+            process,
+            not is_simulated,
+            stated.era,
+            stated.variation != NOMINAL,
+            has_stated_sum=stated.sum_genweights is not None,
+        )
 
 
 def looks_simulated(catalogue: Catalogue) -> bool:

@@ -9,10 +9,10 @@ from ..declaration import Declaration
 from ..sample import Sample
 from .acceptance import Acceptance
 from .files import Loaded, expression_files
-from .momenta.scopes import all_scopes
+from .momenta.scopes import all_scopes, refuse_idle_scales
 from .weights.weighting import Weighting
 
-__all__ = ["Acceptance", "Corrections", "Weighting", "expression_files"]
+__all__ = ["Acceptance", "Corrections", "Weighting", "expression_files", "refuse_idle_scales"]
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,10 @@
 """The luminosity mask, the triggers and the flags, for one kind of file."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from ....processors import skim
 from ....processors.acceptance import AcceptanceRules, list_refused
 from ....processors.errors import InputError, suggest
 from ....processors.expressions import Formula, Frame, Scope, Term
@@ -33,6 +34,8 @@ class Acceptance:
             mask = loaded.masks[for_sample(events.luminosity_mask, sample, _MASK)]
         triggers = for_sample(events.triggers, sample, TRIGGERS)
         present = tuple(name for name in triggers if _bare(name) in offered)
+        if scope.catalogue.format == skim.FORMAT:
+            _refuse_dropped([name for name in triggers if name not in present], offered)
         rules = AcceptanceRules(mask, triggers, present, for_sample(events.flags, sample, _FLAGS))
         if triggers and not (present or mask):
             raise PlacedError(f"{rules.without_triggers} {suggest(triggers[0], offered)}", TRIGGERS)
@@ -69,6 +72,16 @@ class Acceptance:
             return values
 
         return self.rules.accepted(len(frame), read)
+
+
+def _refuse_dropped(lacking: Sequence[str], branches: Container[str]) -> None:
+    """Raise for a trigger that a skim neither holds nor notes as absent from its source."""
+    if dropped := [name for name in lacking if f"absent_{_bare(name)}" not in branches]:
+        raise PlacedError(
+            f"This skim has not kept the trigger {dropped[0]}. Skim its source again, with a "
+            "--config that names it.",
+            TRIGGERS,
+        )
 
 
 def _bare(branch: str) -> str:

@@ -86,7 +86,9 @@ def list_parameters(declaration: Declaration, datasets: Sequence[Dataset]) -> li
     ]
     names = [parameter.name for parameter in parameters]
     if len(set(names)) < len(names):
-        raise InputError(f"Two variations have the name {max(names, key=names.count)!r}. Rename one.")
+        raise InputError(
+            f"Two variations have the name {max(names, key=names.count)!r}. Rename one."
+        )
     return parameters
 
 

@@ -70,7 +70,9 @@ class ProcessSum:
         variations = [nominal]
         for parameter in self._parameters:
             if envelope := self._envelopes.get(parameter.source):
-                members = [self._summed(bins, label, parameter.era)[0] for label in labels_of(envelope)]
+                members = [
+                    self._summed(bins, label, parameter.era)[0] for label in labels_of(envelope)
+                ]
                 sides = envelope_sides(envelope, nominal[0], np.array(members))
                 variations += [np.stack([values, nominal[1]]) for values in sides]
             else:
@@ -84,7 +86,10 @@ class ProcessSum:
         for dataset in self._datasets:
             name = self._stand_ins.get((dataset.name, label), dataset.name)
             is_varied = label in bins[name] and era in {None, dataset.era}
-            scale, (values, variances) = self._scales[name], bins[name][label if is_varied else NOMINAL]
+            scale, (values, variances) = (
+                self._scales[name],
+                bins[name][label if is_varied else NOMINAL],
+            )
             if is_varied:
                 scale *= self._restoring.get((dataset.era or "", label), 1.0)
             parts.append((values * scale, variances * scale**2))

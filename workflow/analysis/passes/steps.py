@@ -133,4 +133,5 @@ def _joined(first: ChunkSums, second: ChunkSums) -> ChunkSums:
         first.squares + second.squares,
         first.has_negative or second.has_negative,
         first.sketch,
+        first.is_files_own,
     )

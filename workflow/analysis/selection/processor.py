@@ -97,8 +97,9 @@ class SearchProcessor(ProcessorABC):  # type: ignore[misc]
             events = events.where(step.is_kept)
         accepted = events if acceptance.is_trivial else events.where(acceptance(events))
         filled = filler.fill(events, accepted, step.start)
-        weights = filler.plan.weightings[NOMINAL].generated(events)
-        sums = sums_of(step, weights, filler.plan.reads)
+        weighting = filler.plan.weightings[NOMINAL]
+        sums = sums_of(step, weighting.generated(events), filler.plan.reads)
+        sums = sums._replace(is_files_own=weighting.is_files_own)
         return filled, sums._replace(rows=len(step.source) - len(events) + len(accepted))
 
     def _filler(self, catalogue: Catalogue, sample: Sample) -> Filler:

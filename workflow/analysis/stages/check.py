@@ -19,7 +19,7 @@ from ...processing import FEW_FILES, Source, or_unreadable, skip_or_raise
 from ...progress import track
 from ...stages import Run
 from ...totals import check_files
-from ..corrections import Corrections
+from ..corrections import Corrections, refuse_idle_scales
 from ..dataset_checks import check_opened
 from ..declaration import Declaration
 from ..filled import NOMINAL
@@ -65,6 +65,8 @@ class _Checker:
     def _compile(self, catalogue: Catalogue, sample: Sample) -> _Findings:
         plan = Plan.of(self.declaration, self.corrections, catalogue, sample, Scorers())
         nominal, unusable = plan.selections[NOMINAL], {}
+        terms = {label: selection.terms for label, selection in plan.selections.items()}
+        refuse_idle_scales(self.declaration, terms)
         if self.declaration.models:
             scope = scope_of_inputs(plan.defined, self.declaration)
             check_inputs(self.declaration, scope, sample, has_data=self.has_data)

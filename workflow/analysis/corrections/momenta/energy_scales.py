@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -87,7 +87,9 @@ class Shift:
         changes: dict[str, Change] = {}
         if not self.is_of_define:
             is_part = name == "taus" and catalogue.format == delphes.FORMAT
-            changes = dict.fromkeys(views_of(catalogue, name), self._taus if is_part else self._moved)
+            changes = dict.fromkeys(
+                views_of(catalogue, name), self._taus if is_part else self._moved
+            )
         if self._met in catalogue.collections:
             changes |= dict.fromkeys(views_of(catalogue, self._met), self._balanced)
         return changes
@@ -121,7 +123,10 @@ class Shift:
 
     def _is_own_met(self, name: str) -> bool:
         """Return whether a name of ``[define]`` is a MET that no other change reaches."""
-        met, collections = self.nominal.defined.term(name), self.nominal.corrected.catalogue.collections
+        met, collections = (
+            self.nominal.defined.term(name),
+            self.nominal.corrected.catalogue.collections,
+        )
         if not magnitude_field(met):
             return False
         read = {field.collection for field in magnitude(met, self.place).reads}
@@ -141,7 +146,9 @@ class Shift:
                 return self._term(repr(self.sign * number))
             size = among_fields(scope, objects).compile(formula)
             if size.is_object or (size.is_list and not size.matches(objects)):
-                raise PlacedError("Write the objects' own fields here, as in abs(eta).", formula.place)
+                raise PlacedError(
+                    "Write the objects' own fields here, as in abs(eta).", formula.place
+                )
         size = computed(_checked_size, size, like=size if size.is_list else None, name="size")
         return self._term(f"{self.sign} * size", size=size)
 
@@ -159,7 +166,9 @@ class Shift:
 
     @property
     def _jets(self) -> CorrectedJets | None:
-        return next((jets for jets in self.nominal.jets if self.settings.objects in jets.views), None)
+        return next(
+            (jets for jets in self.nominal.jets if self.settings.objects in jets.views), None
+        )
 
     def _moved(self, objects: Term) -> Term:
         factor = self._term("1 + change", change=self._change(objects))

@@ -35,7 +35,9 @@ class Lookup(NamedTuple):
 
     def of(self, scope: Scope, jets: Term) -> Term:
         """Return its value for each jet."""
-        density = next((name for name in _DENSITIES if name in scope.catalogue.branches), _DENSITIES[0])
+        density = next(
+            (name for name in _DENSITIES if name in scope.catalogue.branches), _DENSITIES[0]
+        )
         known = {**_INPUTS, "Rho": f"{EVENTS}.{density}", **self.inputs}
         wanted, fields = input_names(self.text, self.name), among_fields(scope, jets)
         if unknown := [name for name in wanted if name not in known]:
@@ -76,12 +78,17 @@ class CorrectedJets:
                 "jets would not be like the others.",
                 place,
             )
-        file, name = for_sample(settings.file, sample, (*place, "file")), for_sample(names, sample, (*place, key))
+        file, name = (
+            for_sample(settings.file, sample, (*place, "file")),
+            for_sample(names, sample, (*place, key)),
+        )
         text = loaded.text(file, name, (*place, key))
         if not scope.compile(Formula(settings.objects, (*place, "objects"))).is_list or (
             settings.objects not in scope.catalogue.collections
         ):
-            raise PlacedError("This must be jets, or a collection such as events.FatJet.", (*place, "objects"))
+            raise PlacedError(
+                "This must be jets, or a collection such as events.FatJet.", (*place, "objects")
+            )
         return cls(settings, scope, Lookup(str(file), name, text, place, settings.inputs))
 
     @property
@@ -117,7 +124,10 @@ class CorrectedJets:
     @cached_property
     def in_met(self) -> list[Term]:
         """The jets that correct the MET: without muons, and with their ``offset_pt`` after L1."""
-        return [self._in_met(NARROW_JETS, "x.pt * (1 - x.rawFactor)", "x.chEmEF + x.neEmEF"), *self._soft()]
+        return [
+            self._in_met(NARROW_JETS, "x.pt * (1 - x.rawFactor)", "x.chEmEF + x.neEmEF"),
+            *self._soft(),
+        ]
 
     def _soft(self) -> list[Term]:
         soft = self.scope.catalogue.collections.get(_SOFT_JETS)

@@ -12,7 +12,9 @@ from ..building import combined
 
 MET = "met"
 _MAGNITUDES = ("pt", "met", "et")
-_MET_LIKE = re.compile(r"(?!.*(gen|tru|raw|hlt|l1|flag|trig|sig|sum|cov)).*(met|missing)", re.IGNORECASE)
+_MET_LIKE = re.compile(
+    r"(?!.*(gen|tru|raw|hlt|l1|flag|trig|sig|sum|cov)).*(met|missing)", re.IGNORECASE
+)
 
 
 class Gain(NamedTuple):
@@ -62,9 +64,12 @@ def refusing_other_mets(
     names = [
         name
         for name, collection in catalogue.collections.items()
-        if not collection.is_list and {field.lower() for field in collection.fields} & {*_MAGNITUDES, "px"}
+        if not collection.is_list
+        and {field.lower() for field in collection.fields} & {*_MAGNITUDES, "px"}
     ]
-    names += [f"{EVENTS}.{name}" for name, at in catalogue.branches.items() if at.collection == EVENTS]
+    names += [
+        f"{EVENTS}.{name}" for name, at in catalogue.branches.items() if at.collection == EVENTS
+    ]
     return {
         name: partial(_refuse, name, place)
         for name in names

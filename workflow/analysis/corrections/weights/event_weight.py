@@ -38,7 +38,9 @@ class EventWeight:
         if declaration.weight is None:
             if catalogue.weight_doubt:
                 raise PlacedError(catalogue.weight_doubt, ("weight",))
-            return cls(None, (), "the sum of the generator's weights") if catalogue.weight else cls()
+            return (
+                cls(None, (), "the sum of the generator's weights") if catalogue.weight else cls()
+            )
         formula = formula_for(declaration.weight, sample, ("weight",))
         whole = scope.compile(formula)
         if whole.is_list or whole.is_object:
@@ -56,7 +58,8 @@ class EventWeight:
             tuple(factor.term for factor in generator),
             tuple(factor.term for factor in factors if not any(factor is g for g in generator)),
             f"the sum of {summed}" if generator else cls.description,
-            is_own and (sample.has_stated_sum or _branches(generator) == {catalogue.weight} - {None}),
+            is_own
+            and (sample.has_stated_sum or _branches(generator) == {catalogue.weight} - {None}),
         )
 
 

@@ -92,7 +92,9 @@ def _members(envelope: Envelope, place: Place, scope: Scope) -> Iterator[OtherWe
     listed = _counted(listed, as_nine=True)
     divisor = _usual_divisor(listed)
     if envelope.nominal:
-        divisor = _counted(_operand(Formula(envelope.nominal, (*place, "nominal")), scope), as_nine=True)
+        divisor = _counted(
+            _operand(Formula(envelope.nominal, (*place, "nominal")), scope), as_nine=True
+        )
     elif envelope.branch == PDF_WEIGHTS and 0 not in places:
         divisor = listed  # The central member is not 1 if the sample was made with another set.
     # A few members show a misread list as well as a hundred would.

@@ -117,7 +117,9 @@ class _Corrected:
         tests = [f"({test} {limit!r})" for test, limit in limits.items() if limit is not None]
         if not objects.is_list:
             is_there = f"(x.{next(iter(objects.fields))} == x.{next(iter(objects.fields))})"
-            self.count = combined(scope, f"where({' & '.join(tests) or is_there}, 1, 0)", place, x=objects)
+            self.count = combined(
+                scope, f"where({' & '.join(tests) or is_there}, 1, 0)", place, x=objects
+            )
         elif tests:
             self._chosen = combined(scope, " & ".join(tests), place, x=objects)
             self.count = combined(scope, "count(x[chosen])", place, x=objects, chosen=self._chosen)
@@ -198,7 +200,10 @@ def _looked_up(
     given: dict[str, Term | float | str] = {**inputs, **fixed}
     return {
         side: looked_up(
-            corrected.scope, (str(file), name), [given.get(key, words[side]) for key in order], place
+            corrected.scope,
+            (str(file), name),
+            [given.get(key, words[side]) for key in order],
+            place,
         )
         for side in sides
     }

@@ -27,11 +27,19 @@ class Weighting:
     """Weights events. Wherever it returns None, every event weighs 1, as collisions always do."""
 
     def __init__(
-        self, declaration: Declaration, loaded: Loaded, scope: Scope, sample: Sample, *, varied: bool
+        self,
+        declaration: Declaration,
+        loaded: Loaded,
+        scope: Scope,
+        sample: Sample,
+        *,
+        varied: bool,
     ) -> None:
         varied = varied and not (sample.is_data or sample.is_variation)
         self._files_weight = scope.catalogue.weight
-        self._weight = EventWeight() if sample.is_data else EventWeight.of(declaration, scope, sample)
+        self._weight = (
+            EventWeight() if sample.is_data else EventWeight.of(declaration, scope, sample)
+        )
         self._factors = [
             CompiledFactor.of(
                 factor, ("events", "scale_factors", number), loaded, scope, sample, varied=varied
