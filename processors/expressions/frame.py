@@ -39,6 +39,8 @@ class Frame:
         self.entries: Vector = _read_only(np.arange(len(source), dtype=np.int64))
         """The events' places in the chunk, in rising order."""
         self.is_tolerant = False
+        self.notes: dict[object, Any] = {}
+        """What a Python function keeps for these events."""
         self._chunk_length = len(source)
         self._tables: dict[Table, _Rows] = {}
         self._inherited: tuple[dict[Table, _Rows], ...] = ()
@@ -70,6 +72,7 @@ class Frame:
             vars(self),
             entries=_read_only(entries),
             is_tolerant=is_tolerant,
+            notes={},
             _tables={},
             _inherited=(self._tables, *self._inherited),
             _values={},

@@ -14,6 +14,7 @@ from .graph.shared import ExpressionError
 from .language.checker import Checker
 from .language.corrections import CorrectionFiles
 from .language.syntax import parse
+from .python_functions.results import function_content
 from .term import Term
 
 MOST_NAMES = 100
@@ -90,14 +91,14 @@ class Scope:
             mend = self.hint(name) or suggest(branch, in_file, most=3)
             return f"The file has no branch or collection {branch!r}. {mend}"
         plain = [key for key in names if not key.startswith(_PREFIX)]
-        if not difflib.get_close_matches(name.lower(), [key.lower() for key in plain]):
-            close = difflib.get_close_matches(name.title(), in_file, cutoff=0.75)
-            plain = [_PREFIX + key for key in close] or [*plain, f"{_PREFIX}NAME"]
-            if close:
-                return (
-                    f"There is no name {name!r}. {self.hint(name) or f'Did you mean {plain[0]}?'}"
-                )
-        return f"There is no name {name!r}. {self.hint(name) or suggest(name, plain, most=3)}"
+        by_lower_case = {key.lower(): key for key in plain} | {
+            key.lower(): _PREFIX + key for key in in_file if key.lower() not in plain
+        }
+        if close := difflib.get_close_matches(name.lower(), by_lower_case):
+            mend = f"Did you mean {' or '.join(repr(by_lower_case[key]) for key in close)}?"
+        else:
+            mend = f"Valid names: {', '.join([*plain, _PREFIX + 'NAME'])}."
+        return f"There is no name {name!r}. {self.hint(name) or mend}"
 
     def compile(self, formula: Formula) -> Term:
         """Check an expression. A mistake raises a PlacedError that shows where it is."""
@@ -118,9 +119,10 @@ class Scope:
 
     def _compile(self, formula: Formula) -> Term:
         if not isinstance(formula.source, str):
-            raise PlacedError(
-                "A Python function cannot stand for an expression yet.", formula.place
-            )
+            try:
+                return Term(function_content(formula.source, self), formula)
+            except ExpressionError as error:
+                raise PlacedError(str(error), formula.place) from error.__cause__
         checker = Checker(parse(formula.source, formula.place), self)
         # Names go first, so that Python's stack holds only one expression's tree at a time.
         for name in checker.parsed.names():

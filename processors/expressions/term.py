@@ -91,6 +91,8 @@ class Call(NamedTuple):
     name: str
     kind: Kind
     may_miss: bool
+    needs: tuple[Node, ...] = ()
+    """What the function evaluates by itself."""
 
 
 def called(call: Call, inputs: Sequence[Node], domain: Domain | None) -> Node:

@@ -16,19 +16,16 @@ from .numbers import compare, logic
 Reduction = Literal["sum", "prod", "min", "max", "any", "all"]
 
 
-def index(domain: Domain) -> Node:
-    """Return each item's own place."""
-    return make("index", "int", domain)
+def position(domain: Domain) -> Node:
+    """Return each item's position in its list, which differs from its place if that is streamed."""
+    return make("rank", "int", domain, listed(domain)) if domain.is_streamed else domain.index()
 
 
 def count(domain: Domain) -> Node:
     """Return the number of items in each event."""
     if domain.is_streamed:
         return reduce("sum", numbers.spread(constant(1), domain))
-    if domain.operation == "range":
-        length: Node = domain.rule[0]
-        return length
-    return make("count", "int", None, detail=domain.rule)
+    return domain.length()
 
 
 def take(values: Node, places: Node) -> Node:
@@ -49,18 +46,18 @@ def select(domain: Domain, mask: Node) -> Node:
     """Return the places of the items that pass."""
     mask = numbers.truth(numbers.spread(mask, domain))
     if domain.is_streamed:
-        return index(Domain("filter", mask, (domain,)))
-    return places_of(Table("collect", domain, (index(domain),), mask))
+        return Domain("filter", mask, (domain,)).index()
+    return places_of(Table("collect", domain, (domain.index(),), mask))
 
 
 def listed(domain: Domain) -> Node:
     """Return the places of all items of a streamed domain, as a list in memory."""
-    return places_of(Table("collect", domain, (index(domain),), None))
+    return places_of(Table("collect", domain, (domain.index(),), None))
 
 
 def from_listed(values: Node, domain: Domain) -> Node:
     """Return values that belong to ``listed(domain)`` for the streamed domain itself."""
-    return take(values, make("rank", "int", domain, listed(domain)))
+    return take(values, position(domain))
 
 
 def domain_of(node: Node) -> Domain:
@@ -83,7 +80,7 @@ def sort(key: Node) -> Node:
     """Return the places by rising key. Ties keep their order, and missing keys come last."""
     last = math.inf if key.kind == "float" else 2**63 - 1
     key = numbers.default(_checked_key(key, "sort"), last)
-    return places_of(Table("sort", key.domain, (index(domain_of(key)), key), None))
+    return places_of(Table("sort", key.domain, (domain_of(key).index(), key), None))
 
 
 def best(key: Node) -> Node:
@@ -92,15 +89,15 @@ def best(key: Node) -> Node:
     return load(table, 0, "int", None, may_miss=True)
 
 
-def place(domain: Domain, position: Node, *, from_end: bool = False) -> Node:
+def place(domain: Domain, number: Node, *, from_end: bool = False) -> Node:
     """Return the place of the item at a position, which is missing if the list has none there."""
     if domain.is_streamed:
         places = listed(domain)
-        return take(places, place(domain_of(places), position, from_end=from_end))
+        return take(places, place(domain_of(places), number, from_end=from_end))
     length = count(domain)
     if from_end:
-        position = numbers.add(length, position)
-    return numbers.only_if(numbers.apply("below", "bool", position, length), position)
+        number = numbers.add(length, number)
+    return numbers.only_if(numbers.apply("below", "bool", number, length), number)
 
 
 def sliced(domain: Domain, start: int | None, stop: int | None) -> Node:
@@ -109,7 +106,7 @@ def sliced(domain: Domain, start: int | None, stop: int | None) -> Node:
         places = listed(domain)
         return take(places, sliced(domain_of(places), start, stop))
     tests = [
-        compare(operation, index(domain), numbers.add(count(domain), end) if end < 0 else end)
+        compare(operation, domain.index(), numbers.add(count(domain), end) if end < 0 else end)
         for operation, end in ((">=", start), ("<", stop))
         if end is not None
     ]

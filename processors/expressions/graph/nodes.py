@@ -13,6 +13,7 @@ from .shared import ExpressionError, Step
 
 MOST_TABLES = 200
 """The longest chain of selections and reductions that build on each other."""
+LOOSE = "loose"
 _MOST_HEIGHT = 160
 _KEPT_HEIGHT = 40
 _KEPT_COST = 300
@@ -44,6 +45,19 @@ class Domain(Step):
         super().__init__(rule, parents)
         self.operation, self.rule, self.parents = operation, rule, parents
         self.is_streamed = operation not in ("rows", "range")
+        self.is_loose = operation == "range" and LOOSE in rule[1]
+        """Whether only the events can show which list its numbers belong to."""
+
+    def index(self) -> "Node":
+        """Return each item's own place."""
+        return make("index", "int", self)
+
+    def length(self) -> "Node":
+        """Return the number of items in each event, if the domain is not streamed."""
+        if self.operation == "range":
+            length: Node = self.rule[0]
+            return length
+        return make("count", "int", None, detail=self.rule)
 
 
 class Node(Step):

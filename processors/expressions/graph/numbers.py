@@ -26,11 +26,28 @@ def common_domain(domains: Iterable[Domain | None]) -> Domain | None:
     return lists.pop() if lists else None
 
 
+def _firmness(domain: Domain | None) -> int:
+    return 0 if domain is None else 1 if domain.is_loose else 2
+
+
+def matched(node: Node, domain: Domain | None) -> Node:
+    """Return a loose list as one of this domain, and any other node as it is."""
+    if not (node.domain and node.domain.is_loose and domain) or domain is node.domain:
+        return node
+    if domain.is_streamed:
+        return node
+    message = "A Python function's list has another length than the list that it is matched with."
+    place = refusing(compare("!=", node.domain.length(), domain.length()), domain.index(), message)
+    return make("take", node.kind, domain, node, place, may_miss=node.may_miss)
+
+
 def apply(
     operation: str, kind: Kind, *inputs: Node, may_miss: bool | None = None, detail: Any = None
 ) -> Node:
     """Return an operation item by item, which by default is missing where any input is."""
-    domain = common_domain(node.domain for node in inputs)
+    domain = max((node.domain for node in inputs), key=_firmness)
+    inputs = tuple(matched(node, domain) for node in inputs)
+    common_domain(node.domain for node in inputs)
     if may_miss is None:
         may_miss = any(node.may_miss for node in inputs)
     inputs = tuple(node if node.domain is domain else reusable(node) for node in inputs)
@@ -39,6 +56,7 @@ def apply(
 
 def spread(node: Node, domain: Domain | None) -> Node:
     """Return an event's value for each item of a list."""
+    node = matched(node, domain)
     if common_domain([node.domain, domain]) is node.domain:
         return node
     return make("same", node.kind, domain, reusable(node), may_miss=node.may_miss)
@@ -199,8 +217,8 @@ def where(test: Node, chosen: _Number, other: _Number) -> Node:
 def default(node: Node, fallback: _Number) -> Node:
     """Return the node, with the fallback where it is missing."""
     node, fallback = _alike(node, fallback)
-    if not node.may_miss:
-        return spread(node, fallback.domain)
+    if not node.may_miss and not fallback.domain:
+        return node
     return apply("default", node.kind, node, fallback, may_miss=fallback.may_miss)
 
 

@@ -35,7 +35,7 @@ class Origin(Shared):
         first = constant(self._serial << 32)
         if isinstance(self.items, str):
             return first
-        return numbers.add(first, lists.index(self.items))
+        return numbers.add(first, self.items.index())
 
 
 class Objects(Shared):

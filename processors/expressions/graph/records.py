@@ -109,12 +109,14 @@ class Scaled(Objects):
 
 def record(fields: Mapping[str, Node]) -> Objects:
     """Return objects from columns. Whole lists of the file may be of different collections."""
+    firm = [node.domain for node in fields.values() if node.domain and not node.domain.is_loose]
+    fields = {name: numbers.matched(n, firm[0]) if firm else n for name, n in fields.items()}
     domains = list(dict.fromkeys(node.domain for node in fields.values() if node.domain))
     if not domains:
         return Record(tuple(fields.items()), None, None)
     origin, identity = _identity(domains[0])
     if len(domains) > 1 and all(d.operation == "rows" and not d.parents for d in domains):
-        places = lists.index(_side_by_side(domains))
+        places = _side_by_side(domains).index()
         fields = {name: lists.take(n, places) if n.domain else n for name, n in fields.items()}
         identity = identity and lists.take(identity, places)
     return Record(tuple(fields.items()), origin, identity)

@@ -148,6 +148,7 @@ def _ordered(
     order: Callable[[Node], Node], checker: "Checker", items: ast.expr, key: ast.expr
 ) -> Node | Objects:
     (listed, domain), keys = access.listing(checker, items), checker.number(key)
+    keys = numbers.matched(keys, domain)
     if keys.domain is not domain:
         text = checker.parsed.source(items)
         message = f"The key needs a value for each item of {text}, so compute it from that list."

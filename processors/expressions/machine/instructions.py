@@ -3,6 +3,7 @@
 import math
 
 from .code import TYPES, Code
+from .series import series
 
 _SYMBOLS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 _BITS = {"and": "and", "or": "or", "xor": "xor"}
@@ -43,7 +44,7 @@ _UNARY = {
 }
 _INTRINSICS = {
     "abs": "fabs",
-    **{name: name for name in ("sqrt", "floor", "ceil", "rint", "copysign", "sin", "cos")},
+    **{name: name for name in ("sqrt", "floor", "ceil", "rint", "copysign")},
 }
 
 
@@ -58,10 +59,16 @@ def instruction(code: Code, operation: str, kind: str, *values: str) -> str:
         return _extreme(code, "<" if operation == "min" else ">", kind, *values)
     if (operation, kind) == ("abs", "int"):
         return _extreme(code, ">", kind, values[0], instruction(code, "negative", kind, *values))
-    if operation == "turn":
+    return _function(code, operation, *values)
+
+
+def _function(code: Code, name: str, *values: str) -> str:
+    if name == "turn":
         return _within_one_turn(code, *values)
-    name = f"llvm.{_INTRINSICS[operation]}.f64" if operation in _INTRINSICS else operation
-    return code.call(name, type_, *values)
+    if name in ("sin", "cos", "sinh"):
+        return series(code, name, *values)
+    symbol = f"llvm.{_INTRINSICS[name]}.f64" if name in _INTRINSICS else name
+    return code.call(symbol, "double", *values)
 
 
 def _extreme(code: Code, comparison: str, kind: str, left: str, right: str) -> str:

@@ -1,0 +1,1 @@
+"""Python functions of awkward arrays that stand for expressions."""
