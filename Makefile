@@ -21,7 +21,9 @@ lint: $(INSTALLED)
 	PYTHONPATH=build/lint $(BIN)/lint-imports --no-cache
 
 # weaver-core's network needs only PyTorch, so it goes beside the environment, without dependencies.
+# ROOT comes from conda-forge. Without micromamba, its peer is left out.
 bench: WEAVER := weaver-core==0.5.5
+bench: export RAREFIND_ROOT ?= $(CURDIR)/build/root
 bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --only-binary :all: -r benchmarks/requirements.txt -c requirements.txt
 	$(BIN)/python benchmarks/jets.py
@@ -37,6 +39,12 @@ bench: $(INSTALLED)
 	$(BIN)/pip install --quiet --only-binary :all: --no-deps --upgrade --target build/peers $(WEAVER)
 	PYTHONPATH=build/peers $(BIN)/python benchmarks/transformer.py
 	PYTHONPATH=build/peers $(BIN)/python benchmarks/ensemble.py
+	-test -d $(RAREFIND_ROOT) || micromamba create -y -q -p $(RAREFIND_ROOT) -c conda-forge root_base=6.40
+	$(BIN)/python -m benchmarks.declared.event_files
+	$(BIN)/python -m benchmarks.declared.queries
+	$(BIN)/python -m benchmarks.declared.analysis
+	$(BIN)/python -m benchmarks.declared.command
+	$(BIN)/python -m benchmarks.declared.workers
 
 install: $(INSTALLED)
 

@@ -1,0 +1,1 @@
+"""The benchmarks of declared searches, each run as ``python -m benchmarks.declared.NAME``."""

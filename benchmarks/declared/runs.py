@@ -1,0 +1,62 @@
+"""Runs a declared search for the benchmarks, and compares its histograms with a peer's."""
+
+import io
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+
+import numpy as np
+
+import rarefind
+from rarefind.workflow.analysis.filled import Filled
+
+from .event_files import FOLDER, write_listing
+
+RUN = FOLDER / "run"
+Timed = Callable[[Sequence[Path]], float]
+"""Returns the CPU seconds that some work takes on these files."""
+
+
+def fill(search: Path | dict, files: Sequence[Path], *, is_data: bool = True) -> float:
+    """Return the CPU seconds of ``rarefind run --until fill`` in this process, on one core."""
+    shutil.rmtree(RUN, ignore_errors=True)
+    listing = write_listing(FOLDER / "datasets.json", files, is_data=is_data)
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        return seconds(rarefind.run, search, listing, RUN, until="fill", executor="iterative")
+
+
+def last_filled() -> Filled:
+    """Return the histograms of the last run, before any normalisation."""
+    (path,) = RUN.glob("**/fill*/0.zip")
+    return Filled.from_bytes(path.read_bytes())
+
+
+def seconds(call: Callable[..., object], *arguments: object, **options: object) -> float:
+    """Return the CPU time of a call."""
+    started = time.process_time()
+    call(*arguments, **options)
+    return time.process_time() - started
+
+
+def further_microseconds(
+    works: dict[str, Timed], few: Sequence[Path], many: Sequence[Path], events: int, rounds: int
+) -> dict[str, float]:
+    """Return each work's time for one of the ``events`` that ``many`` has more than ``few``.
+
+    The works take turns, so that they share any noise, and the least of each time counts. Each
+    ends on ``many``.
+    """
+    for work in works.values():
+        work(few)  # Imports, and compiles.
+    times = [[(work(few), work(many)) for work in works.values()] for _ in range(rounds)]
+    least = np.min(times, axis=0)
+    return dict(zip(works, (least[:, 1] - least[:, 0]) / events * 1e6, strict=True))
+
+
+def check_equal(ours: np.ndarray, theirs: np.ndarray, title: str) -> None:
+    """Raise if more has moved between the bins than single precision at an edge explains."""
+    moved = np.abs(ours - theirs).sum()
+    if not (ours.any() and moved <= 4 + 2e-4 * np.abs(ours).sum()):
+        raise AssertionError(f"{title} differs by {moved} of {ours.sum()} entries.")
