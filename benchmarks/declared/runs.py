@@ -29,7 +29,7 @@ def fill(search: Path | dict, files: Sequence[Path], *, is_data: bool = True) ->
 
 def last_filled() -> Filled:
     """Return the histograms of the last run, before any normalisation."""
-    (path,) = RUN.glob("**/fill*/0.zip")
+    (path,) = RUN.glob("stages/fill-*/0.zip")
     return Filled.from_bytes(path.read_bytes())
 
 

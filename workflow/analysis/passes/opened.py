@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from pydantic import TypeAdapter
+from pydantic_core import to_json
 
 from ....processors.files import EventFile
 from ....processors.layout import Layout
@@ -35,8 +36,9 @@ class Opened:
     def save(self, stage: Run[Any]) -> None:
         """Store them for the later stages, which have the layout in their settings."""
         without_layout = {"files": {"__all__": {"__all__": {"file": {"layout"}}}}}
-        content = TypeAdapter(Opened).dump_python(self, mode="json", exclude=without_layout)
-        stage.save(content)
+        content = TypeAdapter(Opened).dump_python(self, exclude=without_layout)
+        # A jet radius may have no upper bound.
+        stage.save(json.loads(to_json(content, inf_nan_mode="strings")))
         stage.sum_up(json.dumps(sorted(self.skipped_files)).encode())
 
     @classmethod
