@@ -29,6 +29,7 @@ from ..folds import (
     save_description,
     validation_fold,
 )
+from ..inputs import label_of
 from ..names import points_of
 from .classes import Classes, Mixture
 from .jobs import is_quick, specs_of, training_of
@@ -72,6 +73,8 @@ def _courses(stage: Run[Any], name: str, classes: Classes) -> dict[str, Course]:
     events = sum(classes.stored.index.counts) * (model.folds - 2) // model.folds
     specs = specs_of(name, model, _description(model).parameters, events)
     seeds = np.random.SeedSequence(declaration.seed).generate_state(model.folds)
+    if module := specs["network"].blueprint:
+        _refuse_untold_module(name, model, classes, module.columns, len(specs["network"].features))
     courses = {}
     for fold in range(model.folds):
         validation = validation_fold(fold, model.folds)
@@ -85,6 +88,22 @@ def _courses(stage: Run[Any], name: str, classes: Classes) -> dict[str, Course]:
                 job, shards, _COSTS[spec.kind] * events
             )
     return courses
+
+
+def _refuse_untold_module(
+    name: str, model: DeclaredModel, classes: Classes, columns: int, features: int
+) -> None:
+    """Raise if an input is ever missing, but the user's module takes no flags."""
+    if (
+        columns < features
+        and (missing := np.flatnonzero(np.isnan(classes.sample().table.values).any(0))).size
+    ):
+        raise PlacedError(
+            f"The input {label_of(model.inputs[missing[0]])} is missing in some events. Let the "
+            f"module take {features} columns, of which the second half are the flags, or give the "
+            "input a value with default(x, value).",
+            ("models", name, "module"),
+        )
 
 
 def _write_examples(
