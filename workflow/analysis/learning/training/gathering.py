@@ -42,7 +42,7 @@ def gather(stage: Run[Any]) -> None:
             for piece in stored[dataset].pieces:
                 records = read_rows(piece.path)
                 counts[dataset] += len(records)
-                values += int(ak.count(records[["values", "objects"]]))
+                values += int(ak.count(records["values"]) + ak.count(records["objects"]))
         folder = rows_folder(stage.folder, name)
         paths = [piece.path for dataset in numbers for piece in stored[dataset].pieces]
         regroup(paths, sum(counts.values()), folder, in_order)
