@@ -84,6 +84,7 @@ class Scope:
 
     def _unknown(self, name: str) -> str:
         names = [*self._bound, *filter(self._is_collection, self.catalogue.collections)]
+        names = [key for key in names if "[" not in key]  # Those only hold a list by itself.
         in_file = [key.removeprefix(_PREFIX) for key in names if key.startswith(_PREFIX)]
         in_file += self.catalogue.branches
         if name.startswith(_PREFIX):

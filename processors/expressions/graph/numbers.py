@@ -153,10 +153,7 @@ def remainder(left: Node, right: Node) -> Node:
     if left.kind == "float":
         rest = real("remainder", left, right)
     else:
-        # The processor stops at a division by 0, and at one of the least integer by -1.
-        divisor = where(compare("<=", arithmetic("abs", right), 1), 1, right)
-        divisor = where(compare("<", right, -1), right, divisor)
-        rest = only_if(compare("!=", right, 0), arithmetic("remainder", left, divisor))
+        rest = only_if(compare("!=", right, 0), arithmetic("remainder", left, right))
     has_other_sign = logic("xor", compare("<", rest, 0), compare("<", right, 0))
     return where(logic("and", compare("!=", rest, 0), has_other_sign), add(rest, right), rest)
 
@@ -166,9 +163,7 @@ def floor_divide(left: Node, right: Node) -> Node:
     whole = subtract(left, remainder(left, right))
     if whole.kind == "float":
         return real("rint", divide(whole, right))
-    is_unsafe = logic("or", compare("==", right, 0), compare("==", right, -1))
-    quotient = arithmetic("divide", whole, where(is_unsafe, 1, right))
-    return where(is_unsafe, negative(whole), quotient)
+    return where(compare("==", right, -1), negative(whole), arithmetic("divide", whole, right))
 
 
 def shift(operation: str, bits: Node, places: Node) -> Node:

@@ -51,6 +51,10 @@ _INTRINSICS = {
 def instruction(code: Code, operation: str, kind: str, *values: str) -> str:
     """Return the result of an operation on values of one kind."""
     type_ = TYPES[kind]
+    if kind == "int" and operation in ("divide", "remainder"):
+        # The processor stops at a division by 0 or of the least integer by -1, so both go by 1.
+        is_unsafe = code.let(f"icmp ult i64 {code.let(f'add i64 {values[1]}, 1')}, 2")
+        values = (values[0], code.select(is_unsafe, type_, "1", values[1]))
     if operation in _BINARY[kind]:
         return code.let(f"{_BINARY[kind][operation]} {type_} {values[0]}, {values[1]}")
     if (operation, kind) in _UNARY:
