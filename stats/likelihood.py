@@ -24,9 +24,9 @@ class Likelihood:
 
     def __init__(self, workspace: Mapping[str, Any], *, measurement: str | None = None) -> None:
         self.workspace, self.notes = prepare(workspace, measurement)
-        self._rates = Rates(self.workspace)
+        self._rates = self._make_rates()
         if self._lift_negative_bins():
-            self._rates = Rates(self.workspace)
+            self._rates = self._make_rates()
         self.config = config = self._rates.config
         self.poi: int = config.poi_index
         if (config.poi_name, "normfactor") not in config.modifiers:
@@ -105,6 +105,9 @@ class Likelihood:
         gradient[:, self.constrained] += slope
         hessian[:, self.constrained, self.constrained] += curvature
         return gradient, hessian
+
+    def _make_rates(self) -> Rates:
+        return Rates(self.workspace)
 
     def _lift_negative_bins(self) -> bool:
         """Add a constant sample where the background is negative, so that it hides no signal."""

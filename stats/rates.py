@@ -29,7 +29,9 @@ _NUMBERS_PER_BATCH = 100_000
 
 
 @dataclass(frozen=True)
-class _Slopes:
+class Slopes:
+    """The derivatives of the yields by each modifier's parameter."""
+
     first: Vector
     """tmsb: the derivative of each sample's yield by the modifier's parameter."""
     second: Vector
@@ -106,7 +108,7 @@ class Rates:
                 self._models[size] = build_model(self._spec, size)
             yield self._models[size], rows, np.resize(parameters[rows], (size, self.config.npars))
 
-    def _slopes(self, model: Any, parameters: Vector, count: int) -> _Slopes:
+    def _slopes(self, model: Any, parameters: Vector, count: int) -> Slopes:
         value = _modifiers(model, parameters, _SHARED + _PER_BIN)[:count]
         slope, curvature = np.empty_like(value), np.zeros_like(value)
         slope[:] = self._applies
@@ -125,12 +127,12 @@ class Rates:
         relative = np.concatenate(
             [np.zeros_like(added), slope[:, self._additive :] / factors], axis=1
         )
-        return _Slopes(
+        return Slopes(
             by_modifier * slope, np.einsum("tmsb,tmsb->tmb", by_modifier, curvature), relative
         )
 
     def _chain(
-        self, slopes: _Slopes, slope: Vector, curvature: Vector, *, exact: bool
+        self, slopes: Slopes, slope: Vector, curvature: Vector, *, exact: bool
     ) -> tuple[Vector, Vector]:
         count, shared, size = len(slope), len(self._shared), self.config.npars
         slope, curvature = slope[:, None], curvature[:, None]

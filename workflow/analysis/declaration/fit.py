@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, mod
 
 from ....processors.cuts import Section
 from ....stats.sizes import MAX_TOYS
+from .bump import Bump
 
 Names = Annotated[
     tuple[str, ...], BeforeValidator(lambda names: (names,) if isinstance(names, str) else names)
@@ -103,6 +104,8 @@ class Fit(Section):
     uncertainties: dict[str, Uncertainty] = Field(default_factory=dict)
     abcd: dict[str, Abcd] = Field(default_factory=dict)
     transfer: dict[str, Transfer] = Field(default_factory=dict)
+    bump: Bump | None = None
+    """Takes the background from a smooth function."""
     smooth: bool | Names = True
     """The variations whose shapes are smoothed. True stands for those with statistical noise."""
     prune: Fraction = 0.002

@@ -10,6 +10,7 @@ from ....processors.expressions.formula import Place, PlacedError
 from ....stats.jackknife import Vector
 from ....stats.sizes import MAX_PARAMETERS
 from ...datasets import Dataset
+from ..bump.checks import check_bump
 from ..declaration import Declaration, Fit, Variable
 from ..declaration.fit import Abcd, Transfer
 from ..learning import model_variables, variable_at
@@ -24,11 +25,18 @@ def check_fit(declaration: Declaration, datasets: Sequence[Dataset]) -> None:
     _check_regions(declaration, fit)
     simulated = [d for d in datasets if d.is_nominal and not d.is_data]
     signals = [d for d in simulated if d.process in declaration.processes.signal]
-    _check_signals(declaration, fit, signals)
+    if signals or not fit.bump:
+        _check_signals(declaration, fit, signals)
     backgrounds = declaration.processes.backgrounds
     if backgrounds is None:
         backgrounds = tuple(dict.fromkeys(d.process for d in simulated if d not in signals))
-    if not backgrounds and not fit.from_data:
+    has_data = any(dataset.is_data for dataset in datasets)
+    if fit.bump:
+        name = next(iter(fit.variables.values()))
+        _check_names([name], declaration.variables, "entry of [variables]", ("fit", "variables"))
+        edges = _edges(declaration.variables[name])
+        check_bump(fit, edges, signals, backgrounds, has_data=has_data)
+    elif not backgrounds and not fit.from_data:
         raise PlacedError("The fit has no background. List its datasets.", ("fit",))
     _check_names(fit.free, backgrounds, "simulated background", ("fit", "free"))
     signal_names = [name for dataset in signals for name in (dataset.process, dataset.name)]
@@ -42,7 +50,17 @@ def check_fit(declaration: Declaration, datasets: Sequence[Dataset]) -> None:
             raise PlacedError(f"{min(estimated)!r} is from data. Give it a nonclosure.", place)
         if () in (uncertainty.processes, uncertainty.eras, uncertainty.regions):
             raise PlacedError("An empty list leaves it nothing to act on. Remove it.", place)
-    has_data = any(dataset.is_data for dataset in datasets)
+    _check_estimates(declaration, fit, backgrounds, signal_names, has_data=has_data)
+
+
+def _check_estimates(
+    declaration: Declaration,
+    fit: Fit,
+    backgrounds: Collection[str],
+    signal_names: Collection[str],
+    *,
+    has_data: bool,
+) -> None:
     for name, estimate in fit.from_data.items():
         place = ("fit", "abcd" if isinstance(estimate, Abcd) else "transfer", name)
         _check_estimate_regions(declaration, fit, estimate, place)

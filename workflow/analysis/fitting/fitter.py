@@ -35,7 +35,7 @@ def fit_search(stage: Run[Any], declaration: Declaration, yields: Yields) -> Fit
     check_yields(fit, yields)
     processes = {dataset.name: dataset.process for dataset in stage.datasets}
     templates = Templates(yields, fit, {name: processes.get(name, name) for name in yields.signals})
-    result = FitResult(limits=_points(templates), level=fit.level)
+    result = FitResult(limits=signal_points(templates), level=fit.level)
     groups, tasks = _prepare(declaration, templates, result.limits)
     result.limits |= _set_limits(stage, fit, declaration.seed, tasks)
     workspaces = {
@@ -54,7 +54,8 @@ def fit_search(stage: Run[Any], declaration: Declaration, yields: Yields) -> Fit
     return result
 
 
-def _points(templates: Templates) -> dict[str, PointLimit]:
+def signal_points(templates: Templates) -> dict[str, PointLimit]:
+    """Return the point of each signal dataset, as yet without a limit."""
     return {
         name: PointLimit(
             process=templates.signal_processes[name],

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
@@ -35,13 +35,15 @@ class PointTask:
     """Whether the workspace holds collision data in all regions."""
     untreated: Spec | None = None
     """The same without smoothing and pruning, if they changed anything."""
+    likelihood_of: Callable[[Spec], Likelihood] = Likelihood
+    """A bump hunt adds its function to the workspace."""
 
 
 def set_limit(fit: Fit, seed: int, task: PointTask, executor: Executor | None = None) -> PointLimit:
     """Return the point with its limit, or with the reason why it has none."""
     point = task.point
     try:
-        profile = Profile(Likelihood(task.workspace))
+        profile = Profile(task.likelihood_of(task.workspace))
         method: limits.Choice = "auto" if fit.method == "bayes" else _METHODS[fit.method]
         toys = None
         if limits.needs_toys(profile, method):

@@ -72,6 +72,10 @@ def _binnings(declaration: Declaration, yields: Yields) -> dict[str, Binning]:
 def _fit(stage: Run[Any], declaration: Declaration, yields: Yields) -> Chapter | None:
     if declaration.fit is None:
         return None
+    if declaration.fit.bump:
+        from ..bump.chapter import bump_chapter  # noqa: PLC0415
+
+        return bump_chapter(stage, declaration)
     from ..fitting.chapter import fit_chapter  # noqa: PLC0415 - It loads pyhf.
 
     return fit_chapter(stage, yields)

@@ -54,13 +54,12 @@ class Stack:
 def draw_stack(stack: Stack) -> Figure:
     """Return the figure, with a ratio panel if there are both data and backgrounds."""
     stack = dataclasses.replace(stack, backgrounds=_at_most_ten(stack.backgrounds))
-    is_log = _spans_decades(stack)
-    stack = dataclasses.replace(stack, signals=_visible_signals(stack, is_log=is_log))
+    stack = dataclasses.replace(stack, signals=_visible_signals(stack))
     has_ratio = stack.data is not None and bool(stack.backgrounds)
     figure = panels(
         stack.title,
         stack.binning.scale(),
-        _heights(stack, _PANEL_HEIGHTS[has_ratio], is_log=is_log),
+        height_scale(stack, lower=has_ratio),
         _ratios(stack) if has_ratio else None,
     )
     upper = figure.axes[0]
@@ -99,8 +98,8 @@ def _spans_decades(stack: Stack) -> bool:
     return len(filled) > 1 and bool(filled.max() > 40 * np.quantile(filled, 0.25, method="lower"))
 
 
-def _visible_signals(stack: Stack, *, is_log: bool) -> dict[str, Vector]:
-    others = np.max(_series(stack, signals=False), axis=0)
+def _visible_signals(stack: Stack) -> dict[str, Vector]:
+    others, is_log = np.max(_series(stack, signals=False), axis=0), _spans_decades(stack)
     signals = {}
     for name, events in stack.signals.items():
         peak, power = np.max(events * stack.binning.factors), 0
@@ -119,8 +118,8 @@ def _labels(stack: Stack) -> list[str]:
     return [*data, *reversed(list(stack.backgrounds)), *band, *stack.signals]
 
 
-def _heights(stack: Stack, panel_height: float, *, is_log: bool) -> Scale:
-    """Return a range in which all that is drawn stays below the legend."""
+def height_scale(stack: Stack, *, lower: bool) -> Scale:
+    """Return an axis on which all stays below the legend, with or without a ``lower`` panel."""
     series, factors = np.array(_series(stack)), stack.binning.factors
     tops = [series, np.cumsum([0 * factors, *stack.backgrounds.values()], axis=0) * factors]
     if stack.error is not None:
@@ -128,9 +127,9 @@ def _heights(stack: Stack, panel_height: float, *, is_log: bool) -> Scale:
     if stack.data is not None:
         tops.append(marks.poisson_interval(stack.data)[1] * factors * (stack.data > 0))
     high = max(float(np.max(heights)) for heights in tops)
-    free = max(1 - marks.legend_height(_labels(stack)) / panel_height, 0.3)
+    free = max(1 - marks.legend_height(_labels(stack)) / _PANEL_HEIGHTS[lower], 0.3)
     label = stack.binning.height_label(stack.counted)
-    if is_log:
+    if _spans_decades(stack):
         others = np.max(_series(stack, signals=False), axis=0)
         filled = others[others > 0] if np.any(others > 0) else series[series > 0]
         low = max(float(filled.min()) / 3, high * 1e-10)

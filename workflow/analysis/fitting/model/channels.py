@@ -59,10 +59,9 @@ def build_backgrounds(
         if region not in channels
         for variable in dict.fromkeys(variables.values())
     ]
-    factors = {process: _free_factor(process, fitted) for process in fit.free}
     return Backgrounds(
-        [_with_factors(channel, factors) for channel in fitted],
-        [_with_factors(channel, factors) for channel in validation],
+        with_free_factors(fitted, fitted, fit.free),
+        with_free_factors(validation, fitted, fit.free),
         list(_notes(templates, simulated, fitted, validation)),
     )
 
@@ -110,6 +109,14 @@ def _with_unsimulated(channel: Channel) -> Channel:
     nearest = filled[np.abs(np.arange(len(events))[:, None] - filled).argmin(axis=1)]
     unsimulated = np.where(events > 0, 0, np.maximum(weights[nearest], np.sqrt(variance)))
     return replace(channel, unsimulated=unsimulated)
+
+
+def with_free_factors(
+    channels: Sequence[Channel], fitted: Sequence[Channel], free: Sequence[str]
+) -> list[Channel]:
+    """Return the channels with a factor on each free process, which the ``fitted`` ones measure."""
+    factors = {process: _free_factor(process, fitted) for process in free}
+    return [_with_factors(channel, factors) for channel in channels]
 
 
 def _free_factor(process: str, fitted: Sequence[Channel]) -> FreeFactor:
