@@ -52,8 +52,12 @@ def test_each_era_has_its_own_luminosity_triggers_and_parameters(tmp_path):
     assert_equal(bins(yields, "b"), scaled(early, 0.9) + scaled(late, 0.8))
     assert_equal(bins(yields, "b", "f_2017_up"), early + scaled(late, 0.8))
     assert_equal(bins(yields, "s_500", "f_2018_up"), scaled(scaled(early, 0.9) + late, 1.5))
-    assert_equal(bins(yields, "data"), sum(loop(collisions, lambda e, t=t: e[t]) for t in ("HLT_A", "HLT_B")))
-    assert_equal(yields.by_era["2018"]["x"]["b", "all", "nominal", :].values(flow=True), 0.8 * late[0])
+    assert_equal(
+        bins(yields, "data"), sum(loop(collisions, lambda e, t=t: e[t]) for t in ("HLT_A", "HLT_B"))
+    )
+    assert_equal(
+        yields.by_era["2018"]["x"]["b", "all", "nominal", :].values(flow=True), 0.8 * late[0]
+    )
     assert bins(yields, "b", "mu_2017_up")[0, 3] == pytest.approx(0.8 * late[0, 3])
     assert yields.sides["mu_2018_down"] == ("mu_2018", "down")
     assert yields.signals == {"s_500": (3, 500, {"mass": 500})}
@@ -83,7 +87,7 @@ def test_a_variations_files_stand_in_but_keep_a_signals_cross_section(tmp_path):
 
 
 def test_without_a_luminosity_the_weights_stay_raw(tmp_path):
-    varied = (SECOND, {"process": "b", "variation": "tune"})
+    varied = (SECOND, {"process": "b", "variation": "tune", "xsec": 5})
     yields = yields_of(tmp_path, X, b=(FIRST, {"xsec": 5}), b_tune=varied)
     assert_equal(bins(yields, "b"), loop(FIRST, generator))
     assert_equal(bins(yields, "b", "tune_up"), normalised(SECOND, total(FIRST)))
@@ -142,7 +146,11 @@ L, ERAS, S = "luminosity = 1\n", "luminosity = {17 = 1, 18 = 2}\n", 'processes.s
         ("luminosity = {17 = 1}", [B17, B18], "era '18' has datasets"),
         (ERAS + 'define.y = {simulation = "1", dta = "2"}', [B17, B18], "Did you mean 'data'"),
         (ERAS + S, [B17, B18, signal("s", era="17", mass=5)], "no dataset of 's'"),
-        (ERAS + S, [B17, B18, signal("s", era="17"), signal("t", era="18", xsec=2)], "mean neither"),
+        (
+            ERAS + S,
+            [B17, B18, signal("s", era="17"), signal("t", era="18", xsec=2)],
+            "mean neither",
+        ),
         (L + S, [signal("low", mass=5), signal("high", mass=5, xsec=0.1)], "both the signal"),
         (L + S, [dataset("x", "b", xsec=1.0), signal("b")], "would be named 'b'"),
         (L, [B, dataset("v", "c", xsec=1.0, variation="tune")], "nominal simulation has 0"),
@@ -176,7 +184,10 @@ def test_a_point_joins_its_slices_and_data_may_have_eras_of_their_own(tmp_path):
     ],
 )
 def test_triggers_are_compared_within_an_era(tmp_path, triggers, menus, message):
-    declaration, datasets = declared(f"{X}events.triggers = {triggers}", tmp_path), [B17, B18, D17, D18]
+    declaration, datasets = (
+        declared(f"{X}events.triggers = {triggers}", tmp_path),
+        [B17, B18, D17, D18],
+    )
     present = {d.name: {frozenset(menu)} for d, menu in zip(datasets, menus, strict=True)}
     with pytest.raises(InputError, match=message) if message else nullcontext():
         check_opened(declaration, datasets, present)

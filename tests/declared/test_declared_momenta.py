@@ -2,6 +2,7 @@
 
 import cmath
 import json
+from operator import itemgetter
 
 import awkward as ak
 import correctionlib
@@ -11,6 +12,7 @@ import uproot
 from corrected_runs import (
     assert_equal,
     bins,
+    category,
     correction,
     formula,
     generate,
@@ -29,7 +31,9 @@ EDGES = np.linspace(0, 200, 201)
 
 
 def search(settings, **values):
-    lines = [f'{name} = {{value = "{value}", bins = [200, 0, 200]}}' for name, value in values.items()]
+    lines = [
+        f'{name} = {{value = "{value}", bins = [200, 0, 200]}}' for name, value in values.items()
+    ]
     return "\n".join([settings, "[variables]", *lines])
 
 
@@ -92,7 +96,7 @@ def test_the_met_has_a_scale_of_its_own(tmp_path):
 
 
 def test_another_met_must_be_named(tmp_path):
-    with pytest.raises(InputError, match='met = "events.PuppiMET"'):
+    with pytest.raises(InputError, match=r'met = "events\.PuppiMET"'):
         yields_of(tmp_path, search(scale("muons"), m="events.PuppiMET_pt"), a=SAMPLE)
     text = search(scale("muons", 'met = "events.PuppiMET"'), m="events.PuppiMET_pt")
     balanced = lambda e: abs(met(e, "PuppiMET") - 0.1 * sum(map(vector, isolated(e))))  # noqa: E731
@@ -101,7 +105,11 @@ def test_another_met_must_be_named(tmp_path):
 
 IN_MEV = [
     {"met_et": 1000 * e["MET_pt"], "met_phi": e["MET_phi"], "mcWeight": e["genWeight"]}
-    | {"lep": [{"pt": 1000 * m["pt"], "eta": m["eta"], "phi": m["phi"], "m": 0.0} for m in e["Muon"]]}
+    | {
+        "lep": [
+            {"pt": 1000 * m["pt"], "eta": m["eta"], "phi": m["phi"], "m": 0.0} for m in e["Muon"]
+        ]
+    }
     for e in EVENTS
 ]
 CONVERTED = """
@@ -147,24 +155,35 @@ def test_a_scale_that_changes_nothing_is_refused(tmp_path, refusal):
     assert "no cut, variable or region depends" in refusal("run", *arguments)
 
 
-def test_the_taus_of_delphes_are_a_part_of_its_jets(tmp_path, stock_delphes):
-    stored = uproot.open(stock_delphes)["Delphes"]
-    pt, tags, weights = (stored[name].array() for name in ("Jet.PT", "Jet.TauTag", "Event.Weight"))
-    events = [
-        {"jets": list(zip(*jets, strict=True)), "weight": weight[0]}
-        for *jets, weight in zip(pt.tolist(), tags.tolist(), weights.tolist(), strict=True)
-    ]
+def test_the_taus_of_delphes_are_a_part_of_its_jets(tmp_path):
+    def branch(collection, value):
+        return ak.Array([[value(item) for item in collection(event)] for event in EVENTS])
+
+    def is_tau(jet):
+        return jet["area"] > 0.5
+
+    leaves = {"PT": "pt", "Eta": "eta", "Phi": "phi", "Mass": "mass"}
+    branches = {f"Jet.{k}": branch(itemgetter("Jet"), itemgetter(v)) for k, v in leaves.items()}
+    branches["Jet.TauTag"] = branch(itemgetter("Jet"), lambda jet: 2 + is_tau(jet))
+    leaves = {"MissingET.MET": "MET_pt", "MissingET.Phi": "MET_phi", "MissingET.Eta": "x"}
+    leaves |= {"Event.Weight": "genWeight", "Event.Number": "event", "Event.ProcessID": "run"}
+    branches |= {k: branch(lambda event: [event], itemgetter(v)) for k, v in leaves.items()}
+    with uproot.recreate(path := tmp_path / "delphes.root") as file:
+        file.mktree("Delphes", {k: v.type.content for k, v in branches.items()}).extend(branches)
     values = {"j": "events.Jet.PT", "t": "taus.pt", "m": "met.pt", "n": "events.MissingET.MET"}
-    yields = yields_of(tmp_path, search(scale("taus"), **values), a=(stock_delphes, {}))
+    yields = yields_of(tmp_path, search(scale("taus"), **values), a=(path, {}))
+
+    def balanced(event):
+        return abs(met(event) - 0.1 * sum(map(vector, filter(is_tau, event["Jet"]))))
+
     check(
         yields,
         "v_up",
-        events=events,
-        weight=lambda event: event["weight"],
-        j=lambda event: [pt * (1.1 if tag & 1 else 1) for pt, tag in event["jets"]],
-        t=lambda event: [pt * 1.1 for pt, tag in event["jets"] if tag & 1],
+        j=lambda event: [jet["pt"] * (1.1 if is_tau(jet) else 1) for jet in event["Jet"]],
+        t=lambda event: [jet["pt"] * 1.1 for jet in event["Jet"] if is_tau(jet)],
+        m=balanced,
+        n=balanced,
     )
-    assert_equal(bins(yields, "a", "v_up", "m"), bins(yields, "a", "v_up", "n"))
 
 
 JEC = """
@@ -186,7 +205,9 @@ def jerc(tmp_path):
     offset = formula("1-0.1*x*y/z", "JetA", "Rho", "JetPt")
 
     def compound(kind, *stack):
-        inputs = {"JetA": "real", **of_jet, "Rho": "real"} | ({"run": "real"} if kind == "DATA" else {})
+        inputs = {"JetA": "real", **of_jet, "Rho": "real"} | (
+            {"run": "real"} if kind == "DATA" else {}
+        )
         entry = correction(f"{kind}_L1L2L3Res_AK4PFchs", None, **inputs)
         rules = {"inputs_update": ["JetPt"], "input_op": "*", "output_op": "*", "stack": stack}
         return {key: entry[key] for key in ("name", "inputs", "output")} | rules
@@ -197,6 +218,14 @@ def jerc(tmp_path):
         correction("MC_L2Relative", formula("1.1+0.02*x*x+2/y", "JetEta", "JetPt"), **of_jet),
         correction("DATA_Residual", formula("1+0.03*x", "run"), run="real"),
         correction("MC_Total", formula("0.02+0.01*abs(x)+1/y", "JetEta", "JetPt"), **of_jet),
+        correction("Unit", 1.0, JetPt="real"),
+        correction("Resolution", 0.1, **of_jet, Rho="real"),
+        correction(
+            "Wider",
+            category("systematic", {"nom": 1.25, "up": 1.5, "down": 0.9}),
+            JetEta="real",
+            systematic="string",
+        ),
         compounds=[
             compound("MC", "MC_L1FastJet", "MC_L2Relative"),
             compound("DATA", "MC_L1FastJet", "MC_L2Relative", "DATA_Residual"),
@@ -233,7 +262,11 @@ def test_jet_corrections_and_their_uncertainty_reach_the_met(tmp_path, jerc):
     xsec = sum(map(generator, EVENTS))
     datasets = {"a": (EVENTS, {"xsec": xsec}), "data": (collisions, {})}
     yields = yields_of(tmp_path, search(f"luminosity = 1\n{JEC}", **values), **datasets)
-    for process, variation, sign in [("data", "jes_up", 0), ("a", "nominal", 0), ("a", "jes_down", -1)]:
+    for process, variation, sign in [
+        ("data", "jes_up", 0),
+        ("a", "nominal", 0),
+        ("a", "jes_down", -1),
+    ]:
 
         def part(event, place, sign=sign):
             return recorrected(event, jerc, sign)[place]
@@ -250,6 +283,34 @@ def test_jet_corrections_and_their_uncertainty_reach_the_met(tmp_path, jerc):
             y=lambda event: part(event, 1).imag,
         )
     check(yields, "nominal", r=lambda e: [jet["pt"] * (1 - jet["rawFactor"]) for jet in e["Jet"]])
+
+
+@pytest.mark.usefixtures("jerc")
+def test_smearing_widens_the_resolution_by_its_factor(tmp_path):
+    rng = np.random.default_rng(0)
+    text = """
+    [events.jet_corrections]
+    file = "jerc.json"
+    simulation = "Unit"
+    resolution = "Resolution"
+    resolution_factor = "Wider"
+    [variations]
+    energy_scales = [{name = "jer", objects = "events.Jet", resolution = true}]
+    """
+    events = []
+    for event in EVENTS:
+        jet = {"eta": 0.0, "mass": 0.0, "rawFactor": 0.0, "genJetIdx": -1}
+        lone = [jet | {"pt": 100.0, "phi": phi} for phi in rng.uniform(-3, 3, 50)]
+        matched = jet | {"pt": 50 + event["x"], "phi": 0.0, "genJetIdx": 0}
+        truth = [{"pt": 44.0, "eta": 0.1, "phi": 0.0, "mass": 0.0}]
+        events.append(event | {"Jet": [matched, *lone], "GenJet": truth, "genWeight": 1.0})
+    values = {"first": "events.Jet[0].pt", "others": "events.Jet[1:].pt"}
+    yields = yields_of(tmp_path, search(text, **values), a=(events, {}))
+    for variation, wider in {"nominal": 1.25, "jer_up": 1.5, "jer_down": 0.9}.items():
+        check(yields, variation, events=events, first=lambda e, k=wider: 44 + k * (6 + e["x"]))
+        counts = bins(yields, "a", variation, "others")[0, 1:-1]
+        spread = np.sqrt(np.average((EDGES[:-1] + 0.5 - 100) ** 2, weights=counts))
+        assert spread == pytest.approx(10 * np.sqrt(max(wider**2 - 1, 0)), rel=0.04, abs=0.5)
 
 
 @pytest.mark.parametrize(
@@ -279,6 +340,8 @@ def test_real_nanoaod_takes_all_corrections(tmp_path, reference_data, jerc, name
     envelope = '[[variations.envelopes]]\nname = "scale"\nkind = "scales"\n'
     text = search(JEC + envelope, p="events.Jet.pt", m="met.pt")
     yields = yields_of(tmp_path, text, a=(reference_data / name, {}))
-    events = [{"genWeight": w, "pts": p} for w, p in zip(arrays.genWeight, pts.tolist(), strict=True)]
+    events = [
+        {"genWeight": w, "pts": p} for w, p in zip(arrays.genWeight, pts.tolist(), strict=True)
+    ]
     check(yields, "nominal", events=events, p=lambda event: event["pts"])
     assert (bins(yields, "a", "jes_up", "m") != bins(yields, "a", "nominal", "m")).any()

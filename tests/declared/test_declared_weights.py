@@ -77,7 +77,9 @@ def test_a_stated_sum_normalises_a_product_of_unknown_branches(tmp_path):
     events = [{"x": e["x"], "w": abs(e["genWeight"]), "sf": 1.2} for e in EVENTS]
     stated = sum(event["w"] for event in events)
     metadata = {"xsec": 2, "sum_genweights": stated}
-    yields = yields_of(tmp_path, f'weight = "events.w * events.sf"\n{NORMALISED}', a=(events, metadata))
+    yields = yields_of(
+        tmp_path, f'weight = "events.w * events.sf"\n{NORMALISED}', a=(events, metadata)
+    )
     assert_equal(bins(yields, "a"), scaled(loop(events, lambda e: e["w"] * 1.2), 200 / stated))
 
 
@@ -100,7 +102,9 @@ def test_collisions_weigh_one_and_pass_the_mask_triggers_and_flags(tmp_path):
         return event["luminosityBlock"] in {1: (2, 3, 4), 2: (1, 2, 5)}[event["run"]]
 
     assert_equal(bins(yields, "data"), loop(collisions, lambda e: passes(e) and is_certified(e)))
-    assert_equal(bins(yields, "a"), expected(lambda e: passes(e) * 3 * generator(e) * e["puWeight"]))
+    assert_equal(
+        bins(yields, "a"), expected(lambda e: passes(e) * 3 * generator(e) * e["puWeight"])
+    )
 
 
 @pytest.fixture
@@ -110,14 +114,16 @@ def factors(tmp_path):
 
     def muon(k):
         content = [formula(f"{k}*(0.9+x/1000)", "pt"), k * 0.95]
-        binned = {"nodetype": "binning", "input": "eta", "edges": [0, 1.2, 2.1]}
+        binned = {"nodetype": "binning", "input": "eta", "edges": [0.0, 1.2, 2.1]}
         return binned | {"content": content, "flow": "error"}
 
     inputs = {"year": "string", "eta": "real", "pt": "real", "side": "string"}
     write_corrections(
         tmp_path / "sf.json",
         correction("muon", category("year", {"2018": by_side(muon)}), **inputs),
-        correction("pileup", by_side(lambda k: formula(f"0.5+{k}*x/60", "n")), n="real", side="string"),
+        correction(
+            "pileup", by_side(lambda k: formula(f"0.5+{k}*x/60", "n")), n="real", side="string"
+        ),
     )
     return correctionlib.CorrectionSet.from_file(str(tmp_path / "sf.json"))
 
@@ -176,7 +182,9 @@ def test_only_selected_events_must_lie_in_a_corrections_range(tmp_path, factors)
 
     def weight(event):
         covered = [m for m in event["Muon"][:1] if abs(m["eta"]) < 2.1]
-        factor = math.prod(factors["muon"].evaluate("2018", abs(m["eta"]), m["pt"], "sf") for m in covered)
+        factor = math.prod(
+            factors["muon"].evaluate("2018", abs(m["eta"]), m["pt"], "sf") for m in covered
+        )
         return event["genWeight"] * factor * (event["x"] > 1)
 
     assert yields.cutflow["a"]["first"].expected == pytest.approx(expected(weight)[0].sum())
@@ -223,7 +231,9 @@ def test_a_weight_of_zero_keeps_its_variations(tmp_path, text):
 
 def test_a_factor_counts_for_each_object_of_its_processes(tmp_path):
     factor = '{name = "f", objects = "events.Jet", min_pt = 30, value = 0.9, processes = "a"}'
-    yields = yields_of(tmp_path, f"{NORMALISED}events.scale_factors = [{factor}]", a=SAMPLE, b=SAMPLE)
+    yields = yields_of(
+        tmp_path, f"{NORMALISED}events.scale_factors = [{factor}]", a=SAMPLE, b=SAMPLE
+    )
     weight = lambda e: generator(e) * 0.9 ** sum(jet["pt"] > 30 for jet in e["Jet"])  # noqa: E731
     assert_equal(bins(yields, "a"), expected(weight))
     assert_equal(bins(yields, "b"), expected(generator))
@@ -285,7 +295,9 @@ def test_envelopes_are_taken_of_the_summed_datasets(tmp_path):
     scales = np.array([summed(lambda e, k=k: nine(e)[k]) for k in (0, 1, 3, 4, 5, 7, 8)])
     shapes = scales * nominal.sum() / scales.sum(axis=1, keepdims=True)
     pdfs = [summed(lambda e, k=k: e["LHEPdfWeight"][k] / e["LHEPdfWeight"][0]) for k in range(13)]
-    hessian = np.sqrt(sum((pdf - nominal) ** 2 for pdf in pdfs[1:11]) + (pdfs[11] - pdfs[12]) ** 2 / 4)
+    hessian = np.sqrt(
+        sum((pdf - nominal) ** 2 for pdf in pdfs[1:11]) + (pdfs[11] - pdfs[12]) ** 2 / 4
+    )
     for variation, values in {
         "scale_up": scales.max(axis=0),
         "scale_down": scales.min(axis=0),
@@ -314,7 +326,11 @@ def test_envelopes_are_taken_of_the_summed_datasets(tmp_path):
         ('envelopes = [{name = "v", kind = "hessian", members = 5}]', {}, "too small"),
         ('envelopes = [{name = "v", kind = "hessian", members = 30}]', {}, "only 13 values"),
         ('envelopes = [{name = "v", kind = "hessian"}]', {}, "needs members"),
-        ('envelopes = [{name = "v", kind = "scales"}]', {"LHEScaleWeight": [1.0] * 9}, "placeholders"),
+        (
+            'envelopes = [{name = "v", kind = "scales"}]',
+            {"LHEScaleWeight": [1.0] * 9},
+            "placeholders",
+        ),
     ],
 )
 def test_misread_weights_are_refused(tmp_path, entry, changed, message):

@@ -17,7 +17,7 @@ from ..variations import pair_variations
 from .corrections.eras import SIMULATION, for_sample, formula_for
 from .corrections.sources import declared_sources, list_parameters
 from .declaration import Declaration
-from .declaration.corrections import Reweighting
+from .declaration.variations import Reweighting
 from .filled import DATA
 from .processes import Roles, by_era, signal_point
 from .sample import Sample

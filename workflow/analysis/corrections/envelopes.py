@@ -3,7 +3,7 @@
 import numpy as np
 
 from ....processors.jagged import Vector
-from ..declaration.corrections import Envelope
+from ..declaration.variations import Envelope
 
 
 def envelope_sides(envelope: Envelope, nominal: Vector, members: Vector) -> tuple[Vector, Vector]:

@@ -11,11 +11,12 @@ from typing import Self
 from pydantic import BaseModel
 
 from ....processors.acceptance import Mask
-from ....processors.errors import InputError
-from ....processors.expressions import Formula, named_corrections
+from ....processors.errors import InputError, suggest
+from ....processors.expressions import CorrectionFiles, Formula, named_corrections
 from ....processors.expressions.formula import Place, PlacedError
 from ...corrections import CorrectionFile, read_mask
 from ..declaration import Declaration
+from ..declaration.corrections import JetCorrections
 from .eras import all_values
 
 _PLAIN_TEXT = ("title", "label", "unit", "samples")
@@ -26,7 +27,7 @@ class Loaded:
     """The content of those files, so that workers need not reach them."""
 
     masks: Mapping[Path, Mask]
-    corrections: Mapping[tuple[str, str], str]
+    corrections: CorrectionFiles
     """The JSON of each correction, by its file and its name."""
 
     @classmethod
@@ -45,6 +46,8 @@ class Loaded:
         for (file, name), text in list(corrections.items()):
             if step := offset_level(text, name):
                 corrections[file, step] = opened(declaration.locate(file)).only(step)
+        for number, jets in enumerate(declaration.events.jet_corrections):
+            _check_inputs(jets, corrections, ("events", "jet_corrections", number, "inputs"))
         with blaming(("events", "luminosity_mask")):
             paths = list(dict.fromkeys(all_values(declaration.events.luminosity_mask)))
             return cls({path: read_mask(path) for path in paths}, corrections)
@@ -112,6 +115,18 @@ def _texts(setting: object, place: Place) -> Iterator[tuple[str, Place]]:
             yield from _texts(value, (*place, step))
 
 
+def _names_of(jets: JetCorrections) -> list[str]:
+    settings = (jets.simulation, jets.data, jets.resolution, jets.resolution_factor)
+    return [name for setting in settings for name in all_values(setting)]
+
+
+def _check_inputs(jets: JetCorrections, corrections: CorrectionFiles, place: Place) -> None:
+    used = [(text, name) for (_, name), text in corrections.items() if name in _names_of(jets)]
+    wanted = [given for correction in used for given in input_names(*correction)]
+    if unknown := [name for name in jets.inputs if name not in wanted]:
+        raise PlacedError(f"There is no input {unknown[0]!r}. {suggest(unknown[0], wanted)}", place)
+
+
 def _settings(declaration: Declaration) -> Iterator[tuple[list[Path], list[str], Place]]:
     """Yield the files and the names of each correction in ``[events]`` and ``[variations]``."""
     events, of_jets = declaration.events, list[Path]()
@@ -119,7 +134,7 @@ def _settings(declaration: Declaration) -> Iterator[tuple[list[Path], list[str],
         place = ("events", "scale_factors", number)
         yield [*all_values(factor.file)], [*all_values(factor.correction)], place
     for number, jets in enumerate(events.jet_corrections):
-        names = [*all_values(jets.simulation), *all_values(jets.data)]
+        names = _names_of(jets)
         yield [*all_values(jets.file)], names, ("events", "jet_corrections", number)
         of_jets += all_values(jets.file)
     for number, scale in enumerate(declaration.variations.energy_scales):

@@ -9,12 +9,8 @@ from ....processors.event_settings import SCALE_WEIGHTS
 from ...datasets import Dataset
 from ...weight_checks import ROUNDING, check_changes, check_list_lengths, check_mean_factor
 from ..declaration import Declaration
-from ..declaration.corrections import (
-    PDF_WEIGHTS,
-    DeclaredScaleFactor,
-    DeclaredWeight,
-    Envelope,
-)
+from ..declaration.corrections import DeclaredScaleFactor
+from ..declaration.variations import PDF_WEIGHTS, DeclaredWeight, Envelope
 from ..filled import NOMINAL, VARIATION, Filled, FilledDataset
 from .sources import declared_sources, labels_of
 

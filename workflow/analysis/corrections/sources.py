@@ -10,13 +10,8 @@ from ...datasets import Dataset
 from ...variation_names import same_source
 from ...variations import by_side, check_named_processes, refuse_one_sided, refuse_split_sides
 from ..declaration import Declaration
-from ..declaration.corrections import (
-    DeclaredEnergyScale,
-    DeclaredScaleFactor,
-    DeclaredWeight,
-    Envelope,
-    Reweighting,
-)
+from ..declaration.corrections import DeclaredScaleFactor
+from ..declaration.variations import DeclaredEnergyScale, DeclaredWeight, Envelope, Reweighting
 
 Declared = DeclaredWeight | Envelope | DeclaredScaleFactor | DeclaredEnergyScale
 

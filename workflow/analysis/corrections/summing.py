@@ -10,7 +10,7 @@ from ....processors.jagged import Vector
 from ...datasets import Dataset
 from ...variations import by_side
 from ..declaration import Declaration
-from ..declaration.corrections import Reweighting
+from ..declaration.variations import Reweighting
 from ..filled import NOMINAL, REGION, VARIATION, Filled, Hist
 from ..processes import by_era
 from .envelopes import envelope_sides

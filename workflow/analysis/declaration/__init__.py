@@ -6,12 +6,13 @@ from pydantic import Field, PositiveFloat, ValidationInfo, field_validator
 
 from ...settings import RunSettings
 from ...simulation_settings import SimulationSettings
-from .corrections import DeclaredEvents, DeclaredVariations
+from .corrections import DeclaredEvents
 from .expression import ByEra, Expression
 from .fit import Fit
 from .histograms import Processes, Region, Variable
 from .models import DeclaredModel
 from .samples import DeclaredSample
+from .variations import DeclaredVariations
 
 __all__ = ["ALL", "Declaration", "DeclaredModel", "Fit", "Processes", "Region", "Variable"]
 

@@ -1,6 +1,7 @@
 """One side of an energy scale: the shifted objects, and the MET that makes up for them."""
 
 import ast
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,16 +14,20 @@ from .....processors.expressions import Formula, Frame, Scope, Term, Values, com
 from .....processors.expressions.catalogue import EVENTS
 from .....processors.expressions.formula import Place, PlacedError
 from .....processors.jagged import Vector
+from .....stats.variations import DOWN, UP
 from ...declaration import Declaration
-from ...declaration.corrections import MAX_SHIFT, DeclaredEnergyScale, as_number
+from ...declaration.variations import MAX_SHIFT, DeclaredEnergyScale, as_number
 from ...sample import Sample
 from ..building import among_fields, combined
 from ..eras import for_sample, formula_for
 from ..files import Loaded
-from .jets import CorrectedJets, Lookup, views_of
+from .jets import RESOLUTION_FIELDS, CorrectedJets, views_of
+from .lookups import Lookup
 from .met import MET, Gain, balanced, magnitude, magnitude_field, refusing_other_mets, with_vector
 
 Change = Callable[[Term], Term]
+_COUNTED_ELSEWHERE = re.compile(r"fat_?jet|large_?r|subjet|ak8|boosted", re.IGNORECASE)
+"""Wide jets and their parts, whose momentum the MET has from the narrow jets."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ class Shift:
         if self.nominal.is_made(name):
             return True
         if name not in self.nominal.declaration.define:
-            self.nominal.corrected.compile(Formula(name, (*self.place, "objects")))
+            self.nominal.defined.compile(Formula(name, (*self.place, "objects")))
         raise PlacedError(
             "An energy scale must act before any cut on the objects. Name identified objects such "
             "as jets, a collection of the file such as events.Jet, or a name that objects() makes.",
@@ -111,15 +116,17 @@ class Shift:
 
     def refusals(self) -> dict[str, Callable[[], Term]]:
         """Return names that refuse a MET which is not reached, unless the user has chosen one."""
-        if self.settings.met is not None:
+        if self.settings.met is not None or (self.objects.is_list and not self._met):
             return {}
         return refusing_other_mets(self.nominal.corrected.catalogue, self.of_file(), self.place)
 
     @property
     def _met(self) -> str:
         """The name of the MET that makes up for the objects, if any."""
-        is_balanced = self.objects.is_list and self.settings.met is not False
-        return (self.settings.met or MET) if is_balanced else ""
+        settings = self.settings
+        if not self.objects.is_list or settings.met is False or settings.resolution:
+            return ""
+        return settings.met or ("" if _COUNTED_ELSEWHERE.search(settings.objects) else MET)
 
     def _is_own_met(self, name: str) -> bool:
         """Return whether a name of ``[define]`` is a MET that no other change reaches."""
@@ -138,6 +145,14 @@ class Shift:
     def _change(self, objects: Term) -> Term:
         """Return the relative change of each object's momentum."""
         scope, sample = self.nominal.corrected, self.nominal.sample
+        if self.settings.resolution:
+            if (field := RESOLUTION_FIELDS[UP if self.sign > 0 else DOWN]) not in objects.fields:
+                raise PlacedError(
+                    "These objects must be smeared under [events.jet_corrections], by a "
+                    "resolution_factor with the input 'systematic'.",
+                    self.place,
+                )
+            return objects.field(field)
         if self.settings.size is None:
             size = self._lookup.of(scope, objects)
         else:

@@ -1,53 +1,29 @@
 """Jet energy corrections from correctionlib, and the type-1 correction of the MET."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from typing import NamedTuple
+from typing import Self
 
 from .....processors.expressions import Formula, Scope, Term, scaled, with_fields
 from .....processors.expressions.catalogue import EVENTS, Catalogue
 from .....processors.expressions.formula import Place, PlacedError
+from .....stats.variations import DOWN, UP
 from ...declaration.corrections import JetCorrections
-from ...declaration.expression import Expression
 from ...sample import Sample
-from ..building import among_fields, combined, looked_up
+from ..building import combined
 from ..eras import for_sample
-from ..files import Loaded, input_names, offset_level
+from ..files import Loaded, offset_level
+from .lookups import SYSTEMATIC, Lookup
 from .met import MET, Gain, balanced, refusing_other_mets, with_vector
+from .smearing import Smearing
 
 NARROW_JETS = f"{EVENTS}.Jet"
+RESOLUTION_FIELDS = {UP: "resolution_up", DOWN: "resolution_down"}
+"""The fields of smeared jets that hold their relative change in each side of the resolution."""
 _SOFT_JETS = f"{EVENTS}.CorrT1METJet"
 """Those too soft for NanoAOD's list, which a new correction may lift above the threshold."""
 _TYPE_1_PT, _TYPE_1_EM_SHARE = 15, 0.9
-_INPUTS = {"JetPt": "pt", "JetEta": "eta", "JetPhi": "phi", "JetA": "area", "run": "events.run"}
-_DENSITIES = ("Rho_fixedGridRhoFastjetAll", "fixedGridRhoFastjetAll")
-
-
-class Lookup(NamedTuple):
-    """A correction of jets, whose inputs have CMS's names unless ``inputs`` say otherwise."""
-
-    file: str
-    name: str
-    text: str
-    place: Place
-    inputs: Mapping[str, Expression] = {}
-
-    def of(self, scope: Scope, jets: Term) -> Term:
-        """Return its value for each jet."""
-        density = next(
-            (name for name in _DENSITIES if name in scope.catalogue.branches), _DENSITIES[0]
-        )
-        known = {**_INPUTS, "Rho": f"{EVENTS}.{density}", **self.inputs}
-        wanted, fields = input_names(self.text, self.name), among_fields(scope, jets)
-        if unknown := [name for name in wanted if name not in known]:
-            raise PlacedError(
-                f"The correction {self.name!r} has the input {unknown[0]!r}, which is not one of "
-                f"{', '.join(known)}. Give it under inputs, or call correction() yourself.",
-                self.place,
-            )
-        values = [fields.compile(Formula(known[name], self.place)) for name in wanted]
-        return looked_up(scope, (self.file, self.name), values, self.place)
 
 
 def views_of(catalogue: Catalogue, name: str) -> list[str]:
@@ -65,31 +41,39 @@ class CorrectedJets:
     scope: Scope
     """With the file's jets as they are."""
     lookup: Lookup
+    smearing: Smearing | None
 
     @classmethod
     def of(
         cls, settings: JetCorrections, place: Place, loaded: Loaded, scope: Scope, sample: Sample
-    ) -> "CorrectedJets":
+    ) -> Self:
         """Return those of a sample."""
-        key = "data" if sample.is_data else "simulation"
-        if (names := getattr(settings, key)) is None:
-            raise PlacedError(
-                f"Dataset {sample.name!r} needs the name of its correction, under {key}, or its "
-                "jets would not be like the others.",
-                place,
+
+        def lookup(key: str) -> Lookup:
+            if (names := getattr(settings, key)) is None:
+                raise PlacedError(
+                    f"Dataset {sample.name!r} needs the name of its correction, under {key}, or "
+                    "its jets would not be like the others.",
+                    place,
+                )
+            file = str(for_sample(settings.file, sample, (*place, "file")))
+            name = for_sample(names, sample, (*place, key))
+            return Lookup(
+                file, name, loaded.text(file, name, (*place, key)), place, settings.inputs
             )
-        file, name = (
-            for_sample(settings.file, sample, (*place, "file")),
-            for_sample(names, sample, (*place, key)),
-        )
-        text = loaded.text(file, name, (*place, key))
-        if not scope.compile(Formula(settings.objects, (*place, "objects"))).is_list or (
-            settings.objects not in scope.catalogue.collections
+
+        objects = Formula(settings.objects, (*place, "objects"))
+        if (
+            not scope.compile(objects).is_list
+            or settings.objects not in scope.catalogue.collections
         ):
             raise PlacedError(
-                "This must be jets, or a collection such as events.FatJet.", (*place, "objects")
+                "This must be jets, or a collection such as events.FatJet.", objects.place
             )
-        return cls(settings, scope, Lookup(str(file), name, text, place, settings.inputs))
+        smearing = None
+        if settings.resolution and not sample.is_data:
+            smearing = Smearing(lookup("resolution"), lookup("resolution_factor"))
+        return cls(settings, scope, lookup("data" if sample.is_data else "simulation"), smearing)
 
     @property
     def views(self) -> list[str]:
@@ -141,8 +125,17 @@ class CorrectedJets:
     def _corrected(self, name: str) -> Term:
         jets = self.scope.term(name)
         raw = scaled(jets, self._term("1 - x.rawFactor", x=jets))
-        factor = self.lookup.of(self.scope, raw)
-        return with_fields(scaled(raw, factor), rawFactor=self._term("1 - 1 / f", f=factor))
+        factor, changes = self.lookup.of(self.scope, raw), {}
+        if self.smearing:
+            smeared = partial(self.smearing.of, self.scope, jets, scaled(raw, factor))
+            factor = self._term("f * nominal", f=factor, nominal=smeared())
+            changes = {
+                field: self._term("varied / nominal - 1", varied=smeared(side), nominal=smeared())
+                for side, field in RESOLUTION_FIELDS.items()
+                if SYSTEMATIC in self.smearing.factor.wanted
+            }
+        undone = self._term("1 - 1 / f", f=factor)
+        return with_fields(scaled(raw, factor), rawFactor=undone, **changes)
 
     def _in_met(self, name: str, raw_pt: str, em_share: str) -> Term:
         jets = self.scope.term(name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import combinations
 
 from .....processors.expressions import Scope, Term
 from .....processors.expressions.catalogue import Catalogue
@@ -60,6 +61,9 @@ def _shifted(shifts: Sequence[Shift], nominal: Unshifted) -> Scope:
     """Return the scope with all the shifts that have one name."""
     scope, replaced = nominal.corrected, dict[str, Callable[[], Term]]()
     of_file = [shift.of_file() for shift in shifts]
+    for first, second in combinations(shifts, 2):
+        if first.settings.objects in second.of_file() and first.objects.is_list:
+            raise PlacedError("An entry of this name shifts these objects already.", second.place)
     for shift in shifts:
         scope = scope.with_names(shift.refusals())
     for name in dict.fromkeys(name for changes in of_file for name in changes):

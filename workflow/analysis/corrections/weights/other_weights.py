@@ -22,7 +22,7 @@ from .....processors.weight_ratios import (
     counts_nine,
     item_name,
 )
-from ...declaration.corrections import PDF_WEIGHTS, DeclaredVariations, DeclaredWeight, Envelope
+from ...declaration.variations import PDF_WEIGHTS, DeclaredVariations, DeclaredWeight, Envelope
 from ...sample import Sample
 from ..eras import formula_for
 from ..files import blaming
