@@ -10,15 +10,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from .processors.errors import InputError
+from .results import RunResults, open_results
+from .workflow.analysis.learning import published_scorers
 from .workflow.analysis.running import COMMAND, default_folder, run_declared
 from .workflow.analysis.running.reading import Declared, Sources, file_of, read_declaration
 from .workflow.executors import Execution, ExecutorName
+from .workflow.run_folder import SETTINGS
 from .workflow.runner import Request, option_settings
 
 if TYPE_CHECKING:
     from distributed.deploy.cluster import Cluster
 
-    from .results import RunResults
     from .workflow.analysis.selection.processor import SearchProcessor
 
 Name = str | os.PathLike[str]
@@ -64,8 +66,6 @@ def run(
         InputError: A setting or a file is wrong. The message says how to mend it.
 
     """
-    from .results import open_results
-
     _check_unblind(unblind)
     execution = Execution(executor, workers, scheduler, chunk_size)
     overrides = option_settings(execution, seed, device, max_chunks, skip_bad_files=skip_bad_files)
@@ -91,14 +91,18 @@ def processor(search: Declared, /, *, unblind: bool = False) -> SearchProcessor:
 
     _check_unblind(unblind)
     file = file_of(search)
-    with Sources(file).placing_errors():
-        declaration = read_declaration(search).model_copy(update={"unblind": unblind})
-        if declaration.models:
+    folder = file if file and file.is_dir() else None
+    if folder and open_results(folder).search != COMMAND:
+        raise InputError(f"{folder} holds an installed search, and not a declared one.")
+    source = folder / SETTINGS if folder else search
+    with Sources(file_of(source)).placing_errors():
+        declaration = read_declaration(source).model_copy(update={"unblind": unblind})
+        if declaration.models and not folder:
             raise InputError(
                 "The search has models, which must be trained first. Run it, and give "
                 "rarefind.processor the folder of that run."
             )
-        return SearchProcessor(declaration)
+        return SearchProcessor(declaration, folder and published_scorers(folder, declaration))
 
 
 def _check_unblind(unblind: object) -> None:

@@ -96,7 +96,8 @@ def to_skim(batch: Batch, delphes_file: Path, log: str) -> bytes:
     expected = batch.events - int(np.sum(offered == 0))
     least = max(expected - _FAILURES_ALLOWED, min(expected, 1))
     is_matched = batch.source is not None and batch.source.is_matched
-    if cross_section is None or _GAVE_UP in log or (file.entries < least and not is_matched):
+    has_ended = file.entries == batch.events if batch.hepmc else cross_section is not None
+    if not has_ended or _GAVE_UP in log or (file.entries < least and not is_matched):
         raise programs.failure(batch, log)
     columns = read_file(file)
     origin: dict[str, Any] = {"format": "Delphes", "batch": batch.describe()}
@@ -106,9 +107,9 @@ def to_skim(batch: Batch, delphes_file: Path, log: str) -> bytes:
         particles = zip_collections(columns)["particles"]
         columns = skim.reweight(columns, transverse_boson_weight(particles))
     header = skim.uncut_header(columns, origin)
-    if batch.source is None:
+    if batch.source is None and cross_section:
         header.xsec, header.xsec_error = (float(mb) * _PB_PER_MB for mb in cross_section.groups())
-    elif not is_matched:  # The share that matching leaves is known only from all batches.
+    elif batch.source and not is_matched:  # The share that matching leaves needs all batches.
         header.xsec, header.xsec_error = batch.source.xsec, batch.source.xsec_error
     return skim.to_bytes(skim.reweight(columns, batch.sample.weight), header)
 

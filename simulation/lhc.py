@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import lhe
+from . import hepmc, lhe
 from .batch import run_batch
 from .installation import find_delphes
 from .lhe_cross_section import cross_section
@@ -54,8 +54,14 @@ class DelphesSimulator:
 
     def _pieces(self, sample: Sample) -> Iterator[dict[str, Any]]:
         """Yield the fields in which the batches of a sample differ from those of others."""
-        if self.lhe_file:
-            yield from self._lhe_pieces(sample, survey(self.lhe_file))
+        if lhe_file := self.lhe_file or sample.lhe_file:
+            yield from self._lhe_pieces(sample, survey(lhe_file))
+            return
+        if sample.hepmc_file:
+            file = hepmc.summary(sample.hepmc_file, self.collider.energy)
+            source = LheSource(**file._asdict(), factors={}, shower=())
+            for events, text in hepmc.split(sample.hepmc_file, sample.events):
+                yield {"sample": sample, "events": events, "hepmc": text, "source": source}
             return
         for part in _mass_slices(sample):
             for events in batch_sizes(part.events, self.batch_size):

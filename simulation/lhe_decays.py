@@ -10,6 +10,7 @@ from ..processors.errors import InputError
 from ..processors.records import BOSON_IDS, HIGGS, TAU
 from . import lhe
 from .lhe_survey import Survey, is_new
+from .pythia_settings import particle_of
 from .recipes import HADRONIC_TAU_SHARE, HADRONIC_TAUS, Sample
 
 _TOP, _Z, _W, _Z_PRIME = 6, 23, 24, 32
@@ -37,30 +38,24 @@ def fit_decays(sample: Sample, file: Survey) -> Decays:
     """Return the sample without the forced decays of particles that the file decays or lacks."""
     sample = _with_radiative_boson(sample, file)
     undecayed = {code for shape in file.topologies for code in shape.outgoing}
-    forced = sorted(set(map(_particle, sample.decays)) & set(BOSON_IDS) & undecayed)
+    forced = sorted(set(map(particle_of, sample.decays)) & set(BOSON_IDS) & undecayed)
     # Pythia takes its own mass for a new boson if the header has none.
     settings = [f"{code}:m0 = {_mass(file, code)}" for code in forced if is_new(code)]
-    settings += [line for line in sample.decays if _particle(line) in forced]
+    settings += [line for line in sample.decays if particle_of(line) in forced]
     resonances = _resonances(file, settings, undecayed) if sample.decays else {}
     fraction = 1.0
     for code in forced:
         _check_forced(sample, file, code, resonances)
         fraction *= 1 if sample.radiative_decay else resonances[code].open_fraction
-    settings += [line for line in sample.decays if _particle(line) not in BOSON_IDS]
+    settings += [line for line in sample.decays if particle_of(line) not in BOSON_IDS]
     weight = sample.weight
-    if HADRONIC_TAUS in settings:
+    if HADRONIC_TAUS in settings and weight != 1:  # Otherwise a stated cross-section holds it.
         taus = _taus_in_every_event(file, resonances)
         weight = HADRONIC_TAU_SHARE**taus
         if not taus:
             settings.remove(HADRONIC_TAUS)
     _check_signal(sample, file, forced)
     return Decays(sample.model_copy(update={"decays": tuple(settings), "weight": weight}), fraction)
-
-
-def _particle(setting: str) -> int:
-    """Return the PDG code that a setting is about, or 0."""
-    name = setting.partition(":")[0]
-    return int(name) if name.isdigit() else 0
 
 
 def _with_radiative_boson(sample: Sample, file: Survey) -> Sample:

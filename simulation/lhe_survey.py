@@ -121,7 +121,7 @@ def survey(path: Path) -> Survey:
     return _read(path, state and (state.st_ino, state.st_size, state.st_ctime_ns))
 
 
-@functools.lru_cache(maxsize=1)
+@functools.lru_cache(maxsize=32)
 def _read(path: Path, _version: object) -> Survey:
     blocks = lhe.blocks(path, needs_end=True)
     header, digest = next(blocks), hashlib.sha256()

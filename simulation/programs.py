@@ -11,11 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..processors.errors import InputError
-from . import cards, lhe
+from . import cards, hepmc, lhe
 from .installation import find_delphes
 from .recipes import Batch
 
 DELPHES_FILE = "delphes.root"
+_HEPMC_NAME = "events.hepmc"
 _CLEAN_UP = 'read _; rm -rf -- "$0"; kill -s KILL 0'
 """Waits for the end of its input, which comes even if this process is killed outright."""
 
@@ -48,6 +49,10 @@ def generate(batch: Batch, detector: str, place: Workplace) -> str:
     (folder / cards.CARDS_LINK).symlink_to(installation.cards)
     (folder / cards.PILEUP_INCLUDE).symlink_to(installation.cards / cards.PILEUP_INCLUDE)
     (folder / "detector.tcl").write_text(detector)
+    if batch.hepmc is not None:
+        (folder / _HEPMC_NAME).write_text(batch.hepmc, encoding="latin-1")
+        reader = hepmc.reader_of(batch.hepmc)
+        return run([reader, "detector.tcl", DELPHES_FILE, _HEPMC_NAME], batch, place)
     (folder / "pythia.cmnd").write_text(cards.pythia_card(batch))
     if batch.lhe is not None:
         (folder / cards.LHE_NAME).write_text(lhe_text(batch), encoding="latin-1")

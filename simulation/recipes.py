@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -72,7 +73,8 @@ class BaseBatch(Recipe):
 
     def describe(self) -> dict[str, Any]:
         """Return the recipe, for the header of the batch's skim."""
-        return self.model_dump(mode="json", exclude={"lhe": True, "sample": {"events", "metadata"}})
+        left_out: Any = {"lhe": True, "hepmc": True, "sample": {"events", "metadata"}}
+        return self.model_dump(mode="json", exclude=left_out)
 
 
 class RadiativeDecay(Recipe):
@@ -113,6 +115,10 @@ class Sample(BaseSample):
     tune: int | None = _optional(None)
     """Pythia's ``Tune:pp`` in place of the collider's."""
     pileup: Pileup | None = _optional(None)
+    lhe_file: Path | None = Field(default=None, exclude=True)
+    """Replaces the hard process. Its events enter a batch's recipe, and its name does not."""
+    hepmc_file: Path | None = Field(default=None, exclude=True)
+    """Likewise replaces all of Pythia."""
 
     @property
     def has_cross_section(self) -> bool:
@@ -135,7 +141,7 @@ class Collider(Recipe):
 
 
 class LheSource(Recipe):
-    """What a batch needs to know of the whole LHE file that its events come from."""
+    """What a batch needs to know of the whole LHE or HepMC file that its events come from."""
 
     digest: str
     """A hash of the file's events."""
@@ -153,12 +159,14 @@ class LheSource(Recipe):
 
 
 class Batch(BaseBatch):
-    """One run of DelphesPythia8."""
+    """One run of Delphes."""
 
     sample: Sample
     collider: Collider
     lhe: str | None = None
     """The text of an LHE file that holds this batch's events."""
+    hepmc: str | None = _optional(None)
+    """The same of a HepMC file."""
     source: LheSource | None = _optional(None)
 
     @property

@@ -3,6 +3,7 @@
 # ruff: noqa: PLC0415, T201
 
 import io
+import shlex
 import sys
 from collections.abc import Callable
 from importlib.metadata import entry_points
@@ -52,6 +53,15 @@ def demo(*, out: OutFolder = Path("results"), workers: Workers = None) -> None:
     from .executors import Execution
 
     run_demo(out, Execution(workers=workers))
+
+
+@app.command(rich_help_panel=_OWN_SEARCH)
+def new(file: Annotated[Path, Argument(metavar="FILE.toml", help="The file to write.")]) -> None:
+    """Write a commented search that runs as it is, as a start for your own."""
+    from .analysis.running.example import write_example
+
+    write_example(file)
+    print(f"Wrote {file}. Run it with: rarefind run {shlex.quote(str(file))}", file=sys.stderr)
 
 
 @app.command(rich_help_panel=_OWN_SEARCH)
@@ -152,10 +162,16 @@ for _name in sorted(entry_points(group="rarefind.analyses").names):
 
 @app.command()
 def simulate(
-    search: Annotated[str, Argument(help="The search whose samples to simulate.")],
+    search: Annotated[str, Argument(help="An installed search, or a FILE.toml with samples.")],
     *,
-    out: OutFolder,
-    preset: Annotated[str, Option(help="The sample sizes: demo, standard or paper.")] = "standard",
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="The output folder; for a file by default where `run` looks."),
+    ] = None,
+    preset: Annotated[
+        str,
+        Option(help="The sample sizes: demo, standard (by default) or paper.", show_default=False),
+    ] = "",
     config: Config = None,
     study: Annotated[
         list[str] | None, Option(metavar="NAME", help="Also this study's samples; repeatable.")
@@ -182,8 +198,18 @@ def simulate(
 
     names = tuple(samples.replace(",", " ").split())
     choices = (names, events, lhe, seed, keep_delphes, form_factors, config, tuple(study or ()))
-    order = command.Order(search, out, preset, *choices)
-    command.simulate(order, Execution(executor, workers, scheduler))
+    execution = Execution(executor, workers, scheduler)
+    if search.lower().endswith(".toml"):
+        from .analysis.running import default_folder
+        from .analysis.running.events import SAMPLES
+        from .analysis.running.simulate import simulate_declared
+
+        out = out or default_folder(search) / SAMPLES
+        simulate_declared(command.Order(search, out, preset, *choices), execution)
+    elif out is None:
+        raise InputError("Name the folder for the samples with --out.")
+    else:
+        command.simulate(command.Order(search, out, preset or "standard", *choices), execution)
 
 
 @app.command()

@@ -58,17 +58,22 @@ def simulate(order: Order, execution: Execution) -> Path:
     refuse_foreign(order.out, [DATASETS])
     listing = order.out / DATASETS
     with exclusive(order.out):
-        campaign.remove_leftovers()
         earlier = json.loads(listing.read_bytes()) if listing.exists() else {}
         check_neighbours(campaign, earlier)
-        if events := sum(batch.events for batch in campaign.pending()):
-            console.print(f"simulate: {events:,} events to go")
-            with executors.start(execution) as pool, track("simulating", events) as advance:
-                campaign.run(pool.executor, in_flight=pool.in_flight, advance=advance)
+        finish_campaign(campaign, execution)
         listed = json.dumps(earlier | campaign.datasets(), indent=1)
         publish(order.out, {DATASETS: listed}, keep_others=True)
     console.print(f"Wrote {listing}")
     return listing
+
+
+def finish_campaign(campaign: Campaign, execution: Execution) -> None:
+    """Simulate the batches that are missing, in a folder that no other run is using."""
+    campaign.remove_leftovers()
+    if events := sum(batch.events for batch in campaign.pending()):
+        console.print(f"simulate: {events:,} events to go")
+        with executors.start(execution) as pool, track("simulating", events) as advance:
+            campaign.run(pool.executor, in_flight=pool.in_flight, advance=advance)
 
 
 def _chosen(

@@ -1,23 +1,35 @@
 """What a user says of their search, as typed settings."""
 
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field, PositiveFloat, ValidationInfo, field_validator
 
+from ....processors.expressions.formula import PlacedError
 from ...settings import RunSettings
-from ...simulation_settings import SimulationSettings
 from .corrections import DeclaredEvents
-from .expression import ByEra, Expression
+from .expression import ByEra, Expression, check_name
 from .fit import Fit
 from .histograms import Processes, Region, Variable
 from .models import DeclaredModel
-from .samples import DeclaredSample
+from .samples import DeclaredSample, DeclaredSimulation
 from .variations import DeclaredVariations
 
-__all__ = ["ALL", "Declaration", "DeclaredModel", "Fit", "Processes", "Region", "Variable"]
+__all__ = [
+    "ALL",
+    "EXAMPLE",
+    "Declaration",
+    "DeclaredModel",
+    "Fit",
+    "Processes",
+    "Region",
+    "Variable",
+]
 
 ALL = "all"
 """The region of a search that names none."""
+EXAMPLE = "example"
+"""As ``datasets``, the embedded data of the file that `rarefind new` writes."""
 
 
 class Declaration(RunSettings):
@@ -40,7 +52,7 @@ class Declaration(RunSettings):
     samples: dict[str, DeclaredSample] = Field(default_factory=dict)
     events: DeclaredEvents = DeclaredEvents()
     variations: DeclaredVariations = DeclaredVariations()
-    simulation: SimulationSettings = SimulationSettings()
+    simulation: DeclaredSimulation = DeclaredSimulation()
     datasets: str | None = None
     """The dataset JSON of a run without --datasets."""
     folder: str = Field(default=".", validate_default=True)
@@ -49,7 +61,31 @@ class Declaration(RunSettings):
     @field_validator("datasets", "folder")
     @classmethod
     def _beside_config(cls, path: str | None, info: ValidationInfo) -> str | None:
-        return path and str((Path(info.context or "") / Path(path).expanduser()).resolve())
+        if path is None or (path == EXAMPLE and info.field_name == "datasets"):
+            return path
+        return str((Path(info.context or "") / Path(path).expanduser()).resolve())
+
+    @field_validator("define", "variables", "models")
+    @classmethod
+    def _usable_names(cls, section: dict[str, Any]) -> dict[str, Any]:
+        for name in section:
+            check_name(name)
+        return section
+
+    @field_validator("cuts", "regions")
+    @classmethod
+    def _printable_names(cls, section: dict[str, Any]) -> dict[str, Any]:
+        for name in section:
+            if not name.strip() or not name.isprintable():
+                raise PlacedError("A name must be one line of printable text.", (name,))
+        return section
+
+    @field_validator("studies")
+    @classmethod
+    def _no_studies(cls, studies: tuple[str, ...]) -> tuple[str, ...]:
+        if studies:
+            raise ValueError("Only the installed searches have studies. Remove this key.")
+        return studies
 
     def locate(self, name: str) -> Path:
         """Return the path of a file that an expression names."""

@@ -1,10 +1,15 @@
 """The types of the settings that hold expressions and names."""
 
+import keyword
+import re
+import unicodedata
 import uuid
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BeforeValidator, PlainSerializer
+
+from ....processors.expressions.formula import PlacedError
 
 Value = TypeVar("Value")
 
@@ -24,3 +29,18 @@ Expression = Annotated[
 ]
 ByEra = Value | dict[str, Value]
 """One value for all datasets, or a table with one for each era."""
+
+
+def check_name(name: str) -> None:
+    """Raise for a name that no expression could use."""
+    if name == "events" or keyword.iskeyword(name):
+        raise PlacedError(f"{name!r} has a fixed meaning in expressions. Rename it.", (name,))
+    spelling = unicodedata.normalize("NFKC", name)  # As Python's parser reads names.
+    if not name.isidentifier() or spelling != name:
+        usable = re.sub(r"\W+", "_", spelling).strip("_")
+        example = usable if usable.isidentifier() else f"x_{usable}"
+        raise PlacedError(
+            "Expressions must be able to use this name, so it may have only letters, digits and _, "
+            f"and no digit at its start. Rename it, as to {example!r}.",
+            (name,),
+        )

@@ -1,12 +1,11 @@
 """``rarefind run``: from the file of a declared search to its run folder."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ....processors.errors import InputError
-from ...datasets import Dataset, listed_datasets, load_datasets
+from ...progress import console
 from ...run_folder import PROVENANCE, SETTINGS
 from ...runner import (
     OPTIONS,
@@ -19,10 +18,13 @@ from ...runner import (
 )
 from ...search import stages_until
 from ...settings import RunSettings, override
-from ..declaration import Declaration
+from ..declaration import EXAMPLE, Declaration
+from ..learning import with_signal_points
 from ..stages import STAGES
 from ..stages.views import Views
 from .earlier import origin_of
+from .events import checked_datasets
+from .example import EXAMPLE_MARK
 from .reading import Declared, Sources, file_of, read_declaration
 from .writing import declaration_toml
 
@@ -50,16 +52,18 @@ def run_declared(
     file = file_of(search)
     stated = read_declaration(search, request.config)
     with Sources(file, request.config).placing_errors():
-        declaration = _with_options(stated, request, file)
-        if listing is not None:
-            declaration = declaration.model_copy(update={"datasets": None})
-        check_folder(request, declaration, is_demo=False)
+        declaration = _with_options(stated, request, file, has_listing=listing is not None)
+        is_example = declaration.datasets == EXAMPLE
+        check_folder(request, declaration, is_demo=is_example)
         origin = origin_of(declaration, file, request.out)
+        datasets = checked_datasets(declaration, request, listing)
+        declaration = with_signal_points(declaration, datasets)
         text = declaration_toml(declaration)
         is_as_stated = text == declaration_toml(stated)
         written = settings_file(request, text, [file, request.config], is_as_stated=is_as_stated)
-        datasets = _datasets(declaration, listing)
         carry_out(request, Plan(Views.of(declaration), datasets, STAGES, written, origin))
+    if is_example:
+        console.print("These results are for rarefind's example data. Give yours as --datasets.")
 
 
 def _refuse_options_of_installed_searches(request: Request) -> None:
@@ -75,18 +79,16 @@ def _refuse_options_of_installed_searches(request: Request) -> None:
         )
 
 
-def _with_options(stated: Declaration, request: Request, file: Path | None) -> Declaration:
+def _with_options(
+    stated: Declaration, request: Request, file: Path | None, *, has_listing: bool
+) -> Declaration:
+    """Return the declaration of this very run, whose title says if it is on the example data."""
     options = options_in_force(request, stated, file or "The declaration")
     checked = override(RunSettings(), options, OPTIONS)
     update = {key: getattr(checked, key) for key in options}
-    if request.datasets:
-        update["datasets"] = str(request.datasets.resolve())
+    if request.datasets or has_listing:
+        update["datasets"] = request.datasets and str(request.datasets.absolute())
+    mark = EXAMPLE_MARK if update.get("datasets", stated.datasets) == EXAMPLE else ""
+    if (title := stated.title.removesuffix(EXAMPLE_MARK) + mark) != stated.title:
+        update["title"] = title
     return stated.model_copy(update=update)
-
-
-def _datasets(declaration: Declaration, listing: Mapping[str, Any] | None) -> list[Dataset]:
-    if listing is not None:  # It may hold tuples and paths.
-        return listed_datasets(json.loads(json.dumps(listing, default=str)), Path("datasets"))
-    if declaration.datasets is None:
-        raise InputError("The search has no events. Name their files with --datasets FILE.json.")
-    return load_datasets(Path(declaration.datasets))

@@ -28,7 +28,9 @@ _EXPECTED = {
     "tuple_type": "a list in square brackets",
 }
 """By pydantic's name for a value of the wrong type."""
-_EXAMPLES = {"variables": 'mass = {value = "z.mass", bins = [40, 0, 200]}'}
+_VARIABLE = 'mass = {value = "z.mass", bins = [40, 0, 200]}'
+_TOP_LEVEL = ("title", "luminosity", "weight", "datasets", "seed")
+_AT_THE_TOP = "This key belongs at the top of the file, before the first [section]."
 
 
 def placed_problems(error: ValidationError, content: Mapping[str, Any]) -> list[PlacedError]:
@@ -50,7 +52,9 @@ def placed_problems(error: ValidationError, content: Mapping[str, Any]) -> list[
             if problem["type"] not in _EXPECTED
             and not (is_around_another and problem["type"] == "too_short")
         ]
-        if telling:
+        if _is_misplaced(place, problems[0]):
+            mistakes.append(PlacedError(_AT_THE_TOP, place))
+        elif telling:
             mistakes.append(_mistake(place, telling[0]))
         elif not is_around_another:
             mistakes.append(_wrong_type(place, problems))
@@ -72,29 +76,31 @@ def _place(problem: Problem, content: Any) -> Place:
     return tuple(place)
 
 
+def _is_misplaced(place: Place, problem: Problem) -> bool:
+    """Return whether a key of the top level stands in a section, as one added at the end does."""
+    is_stranger = problem["type"] in {"extra_forbidden", "model_type"}
+    return is_stranger and len(place) > 1 and place[-1] in _TOP_LEVEL
+
+
 def _mistake(place: Place, problem: Problem) -> PlacedError:
     cause = problem.get("ctx", {}).get("error")
     if isinstance(cause, PlacedError):
-        is_whole = cause.place[:1] == place[:1]
+        is_whole = len(cause.place) > 1 and cause.place[:1] == place[:1]
         return PlacedError(cause.message, cause.place if is_whole else (*place, *cause.place))
     if cause is not None:
         return PlacedError(str(cause), place)
     if problem["type"] == "extra_forbidden":
-        return PlacedError(_unknown_key(place, problem), place)
+        sentence = describe(Declaration, problem | {"loc": place})
+        return PlacedError(sentence.replace(f" {'.'.join(map(str, place))!r}", "", 1), place)
     if problem["type"] == "missing":
-        what = "The list is too short" if isinstance(place[-1], int) else "This key is missing"
-        return PlacedError(f"{what}{_example(place[:1])}.", place[:-1] if "list" in what else place)
+        if is_item := isinstance(place[-1], int):
+            place = place[:-1]
+        what = "The list is too short" if is_item else "This key is missing"
+        return PlacedError(f"{what}{_example(place)}.", place)
     if problem["type"] == "too_short" and not problem["input"]:
         return PlacedError(f"This must not be empty{_example(place)}.", place)
     reason = problem["msg"].replace("Tuple", "The list").replace("Input", "This")
     return PlacedError(f"{reason.partition(' after validation')[0]}; {_given(problem)}.", place)
-
-
-def _unknown_key(place: Place, problem: Problem) -> str:
-    sentence = describe(Declaration, problem | {"loc": place})
-    if len(place) > 1 and place[-1] in Declaration.model_fields:
-        return f"Unknown key. {place[-1]!r} belongs at the top of the file, before any [section]."
-    return sentence.replace(f" {'.'.join(map(str, place))!r}", "", 1)
 
 
 def _wrong_type(place: Place, problems: Sequence[Problem]) -> PlacedError:
@@ -103,12 +109,12 @@ def _wrong_type(place: Place, problems: Sequence[Problem]) -> PlacedError:
         kinds.discard("string_type")
     names = dict.fromkeys(_EXPECTED.get(p["type"]) for p in problems if p["type"] in kinds)
     expected = " or ".join(filter(None, names)) or "an object that only Python can give"
-    example = _example(place[:1]) if len(place) <= 2 else ""
+    example = _example(place) if len(place) <= 2 else ""
     return PlacedError(f"Expected {expected}{example}; {_given(problems[0])}.", place)
 
 
 def _example(place: Place) -> str:
-    return f", as in [{place[0]}] {_EXAMPLES[str(*place)]}" if place == ("variables",) else ""
+    return f", as in {_VARIABLE} under [variables]" if place[:1] == ("variables",) else ""
 
 
 def _given(problem: Problem) -> str:
