@@ -52,11 +52,13 @@ def test_the_example_runs_to_a_limit_and_says_whose_data_it_has(folder, rarefind
     run = package.open(folder / "results" / "dimuon")
     assert "example data" in run.results["title"]
     assert "example data" in (run.folder / "index.html").read_text("utf-8")
-    # With no background above 2 TeV, about three signal events are excluded.
-    limit, rows = run.results["limits"]["zprime_3000"], run.results["cutflow"]["zprime_3000"]
-    efficiency = rows["heavy pair"]["yield"] / rows["all events"]["yield"]
-    assert limit["observed"] is None
-    assert 2 < limit["expected"][2] * 2000 * efficiency < 5
+    limits = run.results["limits"]
+    assert {limit["method"] for limit in limits.values()} == {"asymptotic"}
+    assert limits["zprime_600"]["observed"] is None
+    # Counting in the peak's bin excludes about two standard deviations of its background.
+    peak = run.histograms["signal"]["mass"][:, "nominal", 600j]
+    counted = 2 * peak["dy"].value ** 0.5 / peak["zprime_600"].value * limits["zprime_600"]["xsec"]
+    assert 0.9 < limits["zprime_600"]["expected"][2] / counted < 1.6
 
 
 def test_the_example_data_replace_no_real_result(folder, rarefind, refusal):
