@@ -71,7 +71,9 @@ def test_the_report_has_the_figures_of_both_learners(folder, results):
 def test_flat_in_removes_the_sculpting(results):
     for learner in ("network", "xgboost"):
         half = results["flat"][learner]["sculpting"][0]
-        assert half["flattened"]["p_value"] > 0.001
+        assert half["raw"]["p_value"] < 0.001 < half["flattened"]["p_value"]
+        ranking = results["flat"][learner]["ranking"]
+        assert abs(ranking["events.energy"]["value"]) < 0.02 < ranking["events.x"]["value"]
         assert half["flattened"]["divergence"] < 0.003
         assert results["flat"][learner]["auc"]["value"] > 0.8
 

@@ -16,6 +16,10 @@ _FLAGS = (
     "The second half of the features are flags: 1 where the input of the first half is missing, "
     "and else 0. A missing input may have any finite value."
 )
+_OBJECTS = (
+    "The {most} objects with the highest pT, each with the event's inputs after its own. An empty "
+    "list is given as one object with zero momentum, all of whose own inputs are missing."
+)
 _FLATTENING = (
     "The run's score is 1 minus the share of the background above the logit of the file's output, "
     "at the event's flat_in. maps[fold][point] has the logit at each share and knot of flat_in. It "
@@ -44,7 +48,7 @@ def _description(name: str, declared: DeclaredModel, model: FoldedModel) -> dict
     }
     stated = declared.model_dump(include={"collection", "target", "flat_in"}, exclude_none=True)
     if declared.collection is not None:
-        stated["max_objects"] = declared.transformer.max_particles
+        stated["objects"] = _OBJECTS.format(most=declared.transformer.max_particles)
     if declared.parameterised:
         stated |= {"parameters": description.parameters, "points": description.points}
     if declared.flat_in is not None:

@@ -45,8 +45,11 @@ class Table:
         if not self.objects.shape[1]:
             return Inputs.without_images(_with_flags(values))
         counts = np.diff(self.starts)
-        of_objects = np.hstack([self.objects, np.repeat(values, counts, axis=0)])
-        particles = Particles.from_counts(counts, _with_flags(of_objects), self._momenta())
+        # An empty list gets one object that lacks everything, to carry the event's own inputs.
+        objects = np.insert(self.objects, self.starts[:-1][counts == 0], np.nan, axis=0)
+        sizes = np.maximum(counts, 1)
+        of_objects = np.hstack([objects, np.repeat(values, sizes, axis=0)])
+        particles = Particles.from_counts(sizes, _with_flags(of_objects), _momenta(objects))
         padded = np.vstack([self.objects, np.full((1, self.objects.shape[1]), np.nan)])
         leading = [
             padded[np.where(rank < counts, self.starts[:-1] + rank, -1)]
@@ -54,11 +57,6 @@ class Table:
         ]
         of_events = np.hstack([values, counts[:, None], *leading], dtype=np.float32)
         return Inputs.of_particles(particles, _with_flags(of_events))
-
-    def _momenta(self) -> Vector:
-        pt, eta, phi, mass = np.nan_to_num(self.objects[:, : len(KINEMATICS)]).astype(np.float64).T
-        energy = np.hypot(pt * np.cosh(eta), mass)
-        return np.column_stack([energy, pt * np.cos(phi), pt * np.sin(phi), pt * np.sinh(eta)])
 
 
 @dataclass(frozen=True)
@@ -149,6 +147,12 @@ def label_of(source: Expression) -> str:
 def flagged_labels(labels: Sequence[str]) -> tuple[str, ...]:
     """Return the names of some inputs, followed by those of their flags."""
     return (*labels, *(f"{label} is missing" for label in labels))
+
+
+def _momenta(objects: Vector) -> Vector:
+    pt, eta, phi, mass = np.nan_to_num(objects[:, : len(KINEMATICS)]).astype(np.float64).T
+    energy = np.hypot(pt * np.cosh(eta), mass)
+    return np.column_stack([energy, pt * np.cos(phi), pt * np.sin(phi), pt * np.sinh(eta)])
 
 
 def _with_flags(values: Vector) -> Vector:

@@ -15,6 +15,7 @@ from ..training.rows import Rows
 
 _RANKING_ROWS = 2_500
 """Of each class in a fold."""
+_NEIGHBOURS = 10
 
 
 @dataclass(frozen=True)
@@ -89,15 +90,33 @@ def _losses(model: FoldedModel, learner: Learner, part: Labelled) -> Vector:
         )
         return -area_under_curve(*samples)
 
-    return np.array([*map(badness, _shuffled(part.rows.table))]) - badness(part.rows.table)
+    return np.array([*map(badness, _shuffled(part))]) - badness(part.rows.table)
 
 
-def _shuffled(table: Table) -> Iterator[Table]:
-    """Yield the table with each column in turn in a random order, those of the objects last."""
-    rng = np.random.default_rng(0)
-    for values_are_next in (True, False):
-        matrix = table.values if values_are_next else table.objects
-        for column in range(matrix.shape[1]):
-            mixed = matrix.copy()
-            mixed[:, column] = rng.permutation(matrix[:, column])
-            yield replace(table, values=mixed) if values_are_next else replace(table, objects=mixed)
+def _shuffled(part: Labelled) -> Iterator[Table]:
+    """Yield the table with each column in turn from other rows, those of the objects last."""
+    table, rng = part.rows.table, np.random.default_rng(0)
+    donors = _like_background(part, rng) if part.is_flat else rng.permutation(len(table))
+    for column in range(table.values.shape[1]):
+        yield replace(table, values=_with_column_of(table.values, column, donors))
+    donors = rng.permutation(len(table.objects))
+    for column in range(table.objects.shape[1]):
+        yield replace(table, objects=_with_column_of(table.objects, column, donors))
+
+
+def _like_background(part: Labelled, rng: np.random.Generator) -> Vector:
+    """Return for each row a random background event with nearly its protected value.
+
+    An input that only follows that variable then loses nothing, as it adds nothing to a flat score.
+    """
+    protected, background = part.rows.protected, np.flatnonzero(~part.is_signal)
+    background = background[np.argsort(protected[background], kind="stable")]
+    low = np.maximum(np.searchsorted(protected[background], protected) - _NEIGHBOURS, 0)
+    high = np.searchsorted(protected[background], protected, "right") + _NEIGHBOURS
+    return np.asarray(background[rng.integers(low, np.minimum(high, len(background)))])
+
+
+def _with_column_of(matrix: Vector, column: int, donors: Vector) -> Vector:
+    mixed = matrix.copy()
+    mixed[:, column] = matrix[donors, column]
+    return mixed
