@@ -63,10 +63,15 @@ class FlaggedScaling(FeatureScaling):
     """Scales inputs that are followed by their flags. A missing one takes the others' mean."""
 
     def fit(self, values: Tensor) -> None:
-        """Fit to the values that are not missing."""
+        """Fit to the values that are not missing.
+
+        An input with both signs has no scale near zero, so only its tails lie beyond the knee.
+        """
         inputs, flags = self._halves(values)
         sizes = inputs.abs().where((inputs != 0) & (flags == 0), torch.nan)
-        self.knee = sizes.nanquantile(0.25, dim=0).nan_to_num(1.0)
+        is_signed = (inputs < 0).any(0) & (inputs > 0).any(0)
+        lower, upper = (sizes.nanquantile(share, dim=0) for share in (0.25, 0.75))
+        self.knee = torch.where(is_signed, 2 * upper, lower).nan_to_num(1.0)
         present = _asinh(inputs / self.knee).where(flags == 0, torch.nan)
         self.mean = present.nanmean(0).nan_to_num(0.0)
         spread = (present - self.mean).square().nanmean(0).sqrt()

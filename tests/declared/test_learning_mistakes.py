@@ -69,7 +69,7 @@ def test_a_region_must_name_the_point_of_a_parameterised_model(listing, tmp_path
         run(declaration | {"regions": {"high": "score > 0.5"}}, listing, tmp_path, until="check")
 
 
-def test_each_point_is_fitted_with_its_own_score():
+def test_each_point_has_its_own_histogram():
     points = {"light": {"mass": 0.5}, "heavy": {"mass": 600.0}}
     declaration = Declaration(**search(score=X | {"parameterised": True, "points": points}))
     assert list(model_variables(declaration)) == ["score_0p5", "score_600"]

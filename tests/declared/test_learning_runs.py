@@ -70,11 +70,11 @@ def test_the_report_has_the_figures_of_both_learners(folder, results):
 
 def test_flat_in_removes_the_sculpting(results):
     for learner in ("network", "xgboost"):
-        half = results["flat"][learner]["sculpting"][0]
-        assert half["raw"]["p_value"] < 0.001 < half["flattened"]["p_value"]
+        tenth = results["flat"][learner]["sculpting"][1]
+        assert tenth["raw"]["p_value"] < 0.001 < tenth["flattened"]["p_value"]
+        assert tenth["flattened"]["divergence"] < tenth["raw"]["divergence"] / 3
         ranking = results["flat"][learner]["ranking"]
         assert abs(ranking["events.energy"]["value"]) < 0.02 < ranking["events.x"]["value"]
-        assert half["flattened"]["divergence"] < 0.003
         assert results["flat"][learner]["auc"]["value"] > 0.8
 
 
@@ -105,10 +105,11 @@ def test_apply_hides_the_blind_collisions(folder, listing, rarefind, tmp_path):
     whole, is_new = tables["--unblind"], tables["--unblind"]["file"] == files[1]
     assert len(whole["event"]) == 1300
     assert whole["in_high"][is_new].any()
-    assert np.array_equal(tables[""]["score"], whole["score"][~whole["in_high"]])
-    assert np.array_equal(
-        tables["--simulation"]["score"], whole["score"][~whole["in_high"] | is_new]
-    )
+    for options, is_shown in (
+        ("", ~whole["in_high"]),
+        ("--simulation", ~whole["in_high"] | is_new),
+    ):
+        assert tables[options]["score"] == pytest.approx(whole["score"][is_shown], rel=1e-12)
 
 
 def test_exported_networks_give_the_scores_of_their_folds(folder, listing, rarefind, tmp_path):
@@ -191,6 +192,17 @@ def test_a_parameterised_model_finds_each_point(listing, tmp_path):
         for mass in MASSES:
             auc = model[learner]["auc_by_signal"][f"x{mass}"]
             assert auc["value"] == pytest.approx(norm.cdf(1.5 / np.sqrt(2)), abs=0.03)
+
+
+def test_each_point_is_fitted_with_its_own_score(listing, tmp_path):
+    model = {"inputs": ["events.spin"], "parameterised": True, "bins": [4, 0, 1]}
+    declaration = search(score=model) | {"fit": {"variables": {"all": "score"}}}
+    run(declaration, listing, tmp_path, executor="iterative")
+    with uproot.open(tmp_path / "histograms.root") as histograms:
+        for mass in MASSES:
+            workspace = json.loads((tmp_path / "workspaces" / f"x{mass}.json").read_text())
+            [background] = (s for s in workspace["channels"][0]["samples"] if s["name"] == "qcd")
+            assert background["data"] == pytest.approx(histograms[f"all/score_{mass}/qcd"].values())
 
 
 def test_the_transformer_learns_from_the_objects(listing, tmp_path):

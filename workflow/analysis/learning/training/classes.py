@@ -122,7 +122,9 @@ class Mixture:
         With ``flat``, both classes also get the same spectrum of the protected variable.
         """
         is_signal = self.classes.is_signal
-        factor = flat and balance(sample.protected, is_signal(sample), self.weights(sample))
+        factor = flat and balance(
+            sample.protected, is_signal(sample), self.weights(sample), per_bin=MIN_EVENTS
+        )
 
         def unscaled(rows: Rows) -> Vector:
             weights = np.abs(self.weights(rows))
