@@ -50,9 +50,9 @@ def test_automatic_bins_hold_25_simulated_events_whatever_the_data(data):
 def test_an_empty_bin_allows_for_one_simulated_event(tmp_path):
     events = {"b": {"sr": [400, 0, -1]}, "z1": {"sr": [0, 5, 0]}, "data": {"sr": [400, 2, 0]}}
     result = fitted(tmp_path, events, ONE_REGION, weights={"b": 1}, unblind=True)
-    # Two events in the data and none in an equally large simulation: q0 = 4 ln 2.
+    # Two events against 0 ± 1 are fitted with b = 1, so q0 = 2 (2 ln 2 - 1) + 1.
     significance = result.limits["z1"].local_significance.significance
-    assert significance == pytest.approx(np.sqrt(4 * np.log(2)), rel=0.04)
+    assert significance == pytest.approx(np.sqrt(4 * np.log(2) - 1), rel=0.01)
     assert "zero or negative in 2 of 3 bins" in result.notes[0]
 
 

@@ -22,6 +22,8 @@ from ..declaration.fit import Fit
 from .model.channels import norm_name
 from .results import MEDIAN, NOTABLE_TREATMENT, Estimate, Impact, PointLimit, Ranking, Significance
 
+_NO_EVENT = 1e-6
+"""Less is what a bound leaves in an empty bin, and no excess."""
 _METHODS: dict[str, limits.Choice] = {"auto": "auto", "cls": "asymptotic", "toys": "toys"}
 
 
@@ -51,10 +53,10 @@ def set_limit(fit: Fit, seed: int, task: PointTask, executor: Executor | None = 
         limit = _upper_limit(profile, fit, seed, toys)
         notes = [note for note in limit.notes if task.observed or note != limits.NOT_COUNTS]
         notes += _bounds_reached(profile, limit, fit)
-        limit = dataclasses.replace(limit, notes=tuple(notes))
+        limit = dataclasses.replace(limit, notes=tuple(map(_as_settings, notes)))
         point = point.with_limit(limit, point.xsec or 1, observed=task.observed)
     except StatsError as error:
-        return point.model_copy(update={"unavailable": str(error)})
+        return point.model_copy(update={"unavailable": _as_settings(str(error))})
     try:
         point.expected_significance = _expected_significance(profile)
         if task.observed:
@@ -99,6 +101,11 @@ def rank(workspace: Spec) -> Ranking:
     )
 
 
+def _as_settings(advice: str) -> str:
+    """Spell the options of ``rarefind limit`` as ``[fit]`` has them."""
+    return advice.replace("--method toys", 'method = "toys"').replace("--toys ", "toys = ")
+
+
 def _upper_limit(profile: Profile, fit: Fit, seed: int, toys: Toys | None) -> UpperLimit:
     if fit.method != "bayes":
         method: limits.Choice = "toys" if toys else "asymptotic"
@@ -112,6 +119,8 @@ def _expected_significance(profile: Profile) -> float | None:
     """Test the Asimov data of the fitted background with the theory's signal."""
     likelihood = profile.likelihood
     data = likelihood.asimov(likelihood.at_poi(profile.null, 1))
+    counts = data[: likelihood.bins]
+    counts[counts < _NO_EVENT] = 0
     return numbers([asymptotic.discovery(Profile(likelihood, data)).significance])[0]
 
 

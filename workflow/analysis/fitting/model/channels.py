@@ -108,7 +108,11 @@ def _with_unsimulated(channel: Channel) -> Channel:
     weights = np.minimum(ratio(variance, sizes), np.sqrt(variance))
     nearest = filled[np.abs(np.arange(len(events))[:, None] - filled).argmin(axis=1)]
     unsimulated = np.where(events > 0, 0, np.maximum(weights[nearest], np.sqrt(variance)))
-    return replace(channel, unsimulated=unsimulated)
+    backgrounds = {
+        name: replace(part, variance=part.variance * (events > 0))
+        for name, part in channel.backgrounds.items()
+    }
+    return replace(channel, backgrounds=backgrounds, unsimulated=unsimulated)
 
 
 def with_free_factors(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .....stats.counting import modifier, normsys, signal_statistics
-from .....stats.jackknife import Vector
+from .....stats.jackknife import Vector, ratio
 from .....stats.variations import shape_modifier, varied_modifiers
 from .....stats.workspaces import Spec
 from ....wording import root_key
@@ -17,8 +17,7 @@ POI = "mu"
 EMPTY_BINS = "empty bins"
 """The sample that stands in where the simulation has no background."""
 _EMPTY_COUNT = 0.01
-"""The simulated events that an empty bin is taken to hold, since pyhf cannot constrain none."""
-_MOST_UNSIMULATED = 100
+"""The simulated events that an empty bin is taken to hold, since a factor cannot lift none."""
 _LARGEST_FACTOR = 5
 """A variation that changes a sample's sum by more is additive, since its powers would explode."""
 
@@ -58,33 +57,35 @@ def with_poi_range(spec: Spec, start: float, upper: float) -> Spec:
 
 def channel_spec(channel: Channel) -> Spec:
     """Return a region's backgrounds. The simulated ones share a parameter in each bin."""
-    parts = {name: part for name, part in channel.backgrounds.items() if not part.is_empty}
-    simulated = sum(part.events for part in parts.values() if part.variance.any())
+    parts = _parts(channel)
+    is_filled = sum(part.events for part in parts.values() if part.variance.any()) > 0
     samples = []
     for name, part in parts.items():
-        errors = (np.sqrt(part.variance) * (simulated > 0)).tolist()
-        statistics = modifier(f"simulation_{root_key(channel.region)}", "staterror", errors)
+        errors = (np.sqrt(part.variance) * is_filled).tolist()
+        statistics = modifier(_statistics_name(channel), "staterror", errors)
         samples.append(_sample(name, part, [statistics] if part.variance.any() else []))
-    if channel.unsimulated is not None and channel.unsimulated.any():
-        errors = (_EMPTY_COUNT**0.5 * channel.unsimulated).tolist()
-        empty = Component.exact(_EMPTY_COUNT * channel.unsimulated)
-        samples.append(_sample(EMPTY_BINS, empty, [modifier(_empty(channel), "shapesys", errors)]))
     return {"name": channel.region, "samples": samples}
 
 
-def _empty(channel: Channel) -> str:
-    return f"empty_{root_key(channel.region)}"
+def _parts(channel: Channel) -> dict[str, Component]:
+    parts = dict(channel.backgrounds)
+    if channel.unsimulated is not None:
+        parts[EMPTY_BINS] = Component(_EMPTY_COUNT * channel.unsimulated, channel.unsimulated**2)
+    return {name: part for name, part in parts.items() if not part.is_empty}
+
+
+def _statistics_name(channel: Channel) -> str:
+    return f"simulation_{root_key(channel.region)}"  # pyhf splits this name at a slash.
 
 
 def _bounds(channel: Channel) -> dict[str, list[list[float]]]:
-    bounds = {
-        factor.name: [[0, upper] for upper in factor.upper]
-        for part in channel.backgrounds.values()
-        if not part.is_empty
-        for factor in part.factors
-    }
-    if channel.unsimulated is not None and channel.unsimulated.any():
-        bounds[_empty(channel)] = [[1e-10, _MOST_UNSIMULATED / _EMPTY_COUNT]] * len(channel.binning)
+    parts = _parts(channel).values()
+    bounds = {f.name: [[0, upper] for upper in f.upper] for part in parts for f in part.factors}
+    if simulated := [(part.events, part.variance) for part in parts if part.variance.any()]:
+        events, variance = np.sum(simulated, axis=0)
+        uppers = 10 * np.maximum(ratio(np.sqrt(variance), events), 1)
+        if uppers.max() > 10:  # pyhf's own bound would lie within ten standard deviations.
+            bounds[_statistics_name(channel)] = [[1e-10, upper] for upper in uppers.tolist()]
     return bounds
 
 
