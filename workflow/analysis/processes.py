@@ -50,6 +50,11 @@ class Roles:
         return self.backgrounds | self.signals
 
     @property
+    def signal_processes(self) -> dict[str, str]:
+        """The process of each signal point."""
+        return {name: datasets[0].process for name, datasets in self.signals.items()}
+
+    @property
     def everything(self) -> Groups:
         """Those, and then any collision data."""
         return self.simulated | ({DATA: self.collisions} if self.collisions else {})

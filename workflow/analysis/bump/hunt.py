@@ -16,6 +16,7 @@ from ..fitting.fitter import signal_points
 from ..fitting.model.templates import Templates
 from ..fitting.results import FitResult, GlobalSignificance
 from ..fitting.scan import exclusions, global_significance
+from ..processes import Roles
 from ..yields import Yields
 from .hypotheses import Hunt
 from .point import Hypothesis, Outcome, examine, is_bad_fit
@@ -30,7 +31,7 @@ def hunt_bumps(stage: Run[Any], declaration: Declaration, yields: Yields) -> Bum
     assert fit is not None
     assert fit.bump is not None
     [(region, variable)] = fit.variables.items()
-    processes = {dataset.name: dataset.process for dataset in stage.datasets}
+    processes = Roles.of(declaration, stage.datasets).signal_processes
     # Smoothing would flatten the shift of a narrow peak.
     templates = Templates(yields, fit, processes, is_treated=False)
     hunt = Hunt(declaration, templates, fit.bump, region, variable)

@@ -33,7 +33,8 @@ def fit_chapter(stage: Run[Any], yields: Yields) -> Chapter | None:
 
 
 def _paragraphs(stage: Run[Any], yields: Yields, result: FitResult) -> Iterator[str]:
-    has_factor = any(d.xsec_factor != 1 for d in stage.datasets if d.name in yields.signals)
+    processes = {point.process for point in result.limits.values()}
+    has_factor = any(d.xsec_factor != 1 for d in stage.datasets if d.process in processes)
     factors = ", times its K-factor and branching fraction" * has_factor
     yield f"Each limit is on the cross-section that the dataset's xsec gives{factors}."
     if any(point.observed is not None for point in result.limits.values()):

@@ -14,6 +14,7 @@ from ..bump.checks import check_bump
 from ..declaration import Declaration, Fit, Variable
 from ..declaration.fit import Abcd, Transfer
 from ..learning import model_variables, variable_at
+from ..processes import Roles
 from ..yields import Yields
 from .model.binning import edge_indices
 
@@ -39,7 +40,8 @@ def check_fit(declaration: Declaration, datasets: Sequence[Dataset]) -> None:
     elif not backgrounds and not fit.from_data:
         raise PlacedError("The fit has no background. List its datasets.", ("fit",))
     _check_names(fit.free, backgrounds, "simulated background", ("fit", "free"))
-    signal_names = [name for dataset in signals for name in (dataset.process, dataset.name)]
+    points = Roles.of(declaration, datasets).signal_processes
+    signal_names = [*points, *points.values()]
     eras = {dataset.era for dataset in simulated if dataset.era}
     for name, uncertainty in fit.uncertainties.items():
         place = ("fit", "uncertainties", name)
@@ -126,7 +128,9 @@ def _check_signals(declaration: Declaration, fit: Fit, signals: Sequence[Dataset
             ("processes", "signal"),
         )
     if fit.show is not None:
-        _check_names([fit.show], [d.name for d in signals], "signal dataset", ("fit", "show"))
+        _check_names(
+            [fit.show], Roles.of(declaration, signals).signals, "signal point", ("fit", "show")
+        )
 
 
 def _check_estimate_regions(

@@ -14,6 +14,7 @@ from ...progress import track
 from ...stages import Run
 from ..declaration import Declaration, Fit
 from ..learning import variable_at
+from ..processes import Roles
 from ..yields import Yields
 from .background import BackgroundFit, correlations_of
 from .checks import check_yields
@@ -33,8 +34,7 @@ def fit_search(stage: Run[Any], declaration: Declaration, yields: Yields) -> Fit
     fit = declaration.fit
     assert fit is not None
     check_yields(fit, yields)
-    processes = {dataset.name: dataset.process for dataset in stage.datasets}
-    templates = Templates(yields, fit, {name: processes.get(name, name) for name in yields.signals})
+    templates = Templates(yields, fit, Roles.of(declaration, stage.datasets).signal_processes)
     result = FitResult(limits=signal_points(templates), level=fit.level)
     groups, tasks = _prepare(declaration, templates, result.limits)
     result.limits |= _set_limits(stage, fit, declaration.seed, tasks)

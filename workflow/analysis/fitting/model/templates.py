@@ -135,8 +135,8 @@ class Templates:
     def _of_eras(
         self, uncertainty: Uncertainty, process: str, region: str, variable: str
     ) -> Vector | None:
-        """Return the events of the uncertainty's eras, if it names some."""
-        if uncertainty.eras is None:
+        """Return the events of the uncertainty's eras, if it names some and there are several."""
+        if uncertainty.eras is None or not self.yields.by_era:
             return None
         events = 0 * self.nominal(process, region, variable)
         for era in set(uncertainty.eras):
