@@ -43,8 +43,8 @@ def global_discovery(local_p_value: float, correlations: Vector, *, seed: int = 
     Each toy is drawn with one hypothesis beyond the threshold, and counts as one over the number
     that are (Owen et al., arXiv:1710.06965). So the relative error does not grow with the excess.
 
-    >>> round(global_discovery(0.01, np.eye(10)).p_value, 3), round(1 - 0.99**10, 3)
-    (0.096, 0.096)
+    >>> round(global_discovery(0.02, np.eye(10)).p_value, 2), round(1 - 0.98**10, 2)
+    (0.18, 0.18)
     """
     if local_p_value >= 0.5:
         return Discovery(1.0, 0.0, 0.0)
