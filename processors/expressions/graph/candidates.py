@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from . import lists, momenta, numbers
 from .nodes import Node, kept
-from .numbers import add, compare, logic, multiply, real, square, subtract
+from .numbers import add, compare, logic, multiply, real, square
 from .objects import (
     EXACT,
     IDENTITY,
@@ -60,21 +60,13 @@ class Candidate(Stored):
         self.are_distinct = False
         if self.identities > MOST_PARTS:
             raise ExpressionError(f"A candidate can be made of at most {MOST_PARTS} objects.")
-        summed = _summed(members)
-        # Beside a MET, only the transverse mass is known.
-        is_transverse = "px" in summed and "pz" not in summed
-        self._hold([*summed, *(["et", "mt"] if is_transverse else [])])
+        self._hold(_summed(members))
 
     def member(self, position: int) -> Objects:
         """Return a member of each candidate."""
         return Chosen(self.field(PRESENT), self._members[position], None)
 
     def _stored(self, name: str) -> Node:
-        if name == "mt":
-            mt2 = subtract(square(self.field("et")), square(self.field("pt")))
-            return real("sqrt", real("max", mt2, 0))
-        if name == "et":
-            return add(*(member.field(_scalar_pt(member)) for member in self._members))
         return add(*(_term(member, name) for member in self._members))
 
     def _hidden(self, name: str) -> Node:
@@ -102,10 +94,6 @@ def _summed(members: Sequence[Objects]) -> list[str]:
 
 def _term(objects: Objects, name: str) -> Node:
     return objects.field(name if name == "charge" else EXACT + name)
-
-
-def _scalar_pt(objects: Objects) -> str:
-    return "et" if objects.size and "et" in objects.names and "pz" not in objects.names else "pt"
 
 
 def summed(members: Sequence[Objects]) -> Objects:
@@ -190,8 +178,8 @@ def cleaned(objects: Objects, others: Objects, radius: Node) -> Objects:
     """Return the objects that have none of the others at a ΔR below ``radius``."""
     if not others.domain:
         return _rejecting(objects, compare("<", delta_r(objects, others), radius))
-    directions = ([part.field("eta"), part.field("phi")] for part in (objects, others))
-    return _rejecting(objects, lists.is_near(*directions, radius))
+    direction, obstacles = ([part.field("eta"), part.field("phi")] for part in (objects, others))
+    return _rejecting(objects, lists.is_near(direction, obstacles, radius))
 
 
 def delta_phi(one: Node, other: Node) -> Node:

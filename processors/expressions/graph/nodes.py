@@ -11,7 +11,7 @@ from typing import Any, Literal
 from ..catalogue import Field, Kind
 from .shared import ExpressionError, Step
 
-MOST_TABLES = 200
+MOST_TABLES = 150
 """The longest chain of selections and reductions that build on each other."""
 LOOSE = "loose"
 _MOST_HEIGHT = 160

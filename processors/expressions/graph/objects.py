@@ -8,7 +8,7 @@ from ..catalogue import Field, Kind
 from . import lists, momenta, numbers
 from .nodes import Domain, Node, constant, file_column, file_domain, missing
 from .numbers import TRUE
-from .shared import Shared
+from .shared import ExpressionError, Shared
 
 # Fields that no expression can spell. They pass through selections like any other.
 PRESENT = " present"
@@ -20,6 +20,7 @@ LEPTON = " lepton"
 """The PDG code of the lepton that the object was identified as, or 0."""
 DECAY_MODE = " decay mode"
 
+MOST_JOINS = 100
 _LEPTONS = {"electron": 11, "muon": 13, "tau": 15}
 _SERIALS = itertools.count(1)
 
@@ -51,6 +52,8 @@ class Objects(Shared):
     """How many of the file's objects each is made of."""
     are_distinct = True
     """Whether no two of the list can share an object of the file."""
+    joins = 1
+    """How many lists have been put one after another to give this one."""
     size = 0
     """The number of members, if these are candidates."""
 
@@ -82,6 +85,7 @@ class Objects(Shared):
         self.collections = frozenset().union(*(parent.collections for parent in parents))
         self.origins = frozenset().union(*(parent.origins for parent in parents))
         self.identities = max(parent.identities for parent in parents)
+        self.joins = max(parent.joins for parent in parents)
         self.are_distinct = all(parent.are_distinct for parent in parents)
         self.size = parents[0].size if len({parent.size for parent in parents}) == 1 else 0
 
@@ -183,10 +187,15 @@ class Chosen(Objects):
 class Joined(Objects):
     """The objects of several lists, one list after another. No list may be streamed."""
 
-    def __init__(self, parts: tuple[Objects, ...], domain: Domain, lengths: tuple[Node]) -> None:
+    def __init__(
+        self, parts: tuple[Objects, ...], domain: Domain, lengths: tuple[Node, ...]
+    ) -> None:
         self._parts, self._items, self._lengths = parts, domain, lengths
         self.domain = domain
         self._inherit(*parts)
+        self.joins = sum(part.joins if part.domain else 1 for part in parts)
+        if self.joins > MOST_JOINS:
+            raise ExpressionError(f"A list can be joined from at most {MOST_JOINS} others.")
         self.are_distinct &= len(self.origins) == sum(len(part.origins) for part in parts)
 
     def member(self, position: int) -> Objects:

@@ -49,6 +49,7 @@ class Changed(Stored):
     def __init__(self, parent: Objects, fields: _Fields) -> None:
         self._parent = parent
         self.domain = parent.domain
+        fields = tuple((name, numbers.matched(node, self.domain)) for name, node in fields)
         if numbers.common_domain([self.domain, *(n.domain for _, n in fields)]) is not self.domain:
             raise ExpressionError("A single object cannot have a list as a field.")
         self._inherit(parent)
@@ -92,6 +93,7 @@ class Scaled(Objects):
     """The same objects with their four-momenta multiplied by a factor."""
 
     def __init__(self, parent: Objects, factor: Node) -> None:
+        factor = numbers.matched(factor, parent.domain)
         self._parent, self._factor, self.domain = parent, factor, parent.domain
         if numbers.common_domain([self.domain, factor.domain]) is not self.domain:
             raise ExpressionError("A single object cannot be scaled by a list.")

@@ -55,7 +55,7 @@ def _key(value: object) -> Hashable:
     if type(value) is tuple:
         return tuple(map(_key, value))
     if isinstance(value, int | float):
-        return (type(value), repr(value))  # To Python, 1 equals 1.0 and 0.0 equals -0.0.
+        return repr(value), "number"  # To Python, 1 equals 1.0 and 0.0 equals -0.0.
     if isinstance(value, Shared):
         return id(value)
     try:

@@ -130,7 +130,7 @@ def _check_index(checker: "Checker", position: Node, domain: Domain, text: str) 
     """Refuse integers that may be flags, and the file's indices into a list that has changed."""
     field = _column_of(position)
     is_link = bool(field and _INDEX_NAME.search(field.name))
-    if position.domain and not is_link:
+    if (position.domain or field) and not is_link:
         raise ExpressionError(
             f"These integers could be flags or indices. To select by a flag, write [{text} != 0]. "
             f"To look items up by their index, write take(items, {text})."

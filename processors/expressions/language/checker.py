@@ -33,16 +33,16 @@ class Checker:
         self.parsed, self.scope = parsed, scope
 
     @contextmanager
-    def blaming(self, node: ast.expr) -> Iterator[None]:
+    def blaming(self, node: ast.expr, *, is_field: bool = False) -> Iterator[None]:
         """Mark this node in the errors of code that does not know the text."""
         try:
             yield
         except ExpressionError as error:
-            raise self.parsed.error(str(error), node) from None
+            raise self.parsed.error(str(error), node, is_field=is_field) from None
 
     def value(self, node: ast.expr) -> Node | Objects:
         """Return the numbers or the objects that a part gives."""
-        with self.blaming(node):
+        with self.blaming(node, is_field=True):
             if isinstance(node, ast.Constant):
                 return _constant(node.value)
             if isinstance(node, ast.Name):

@@ -65,7 +65,10 @@ def _load(content: str, name: str) -> _Loaded:
     if name not in trees and name not in stacks:
         known = suggest(name, [*trees, *stacks], most=3)
         raise ExpressionError(f"The file has no correction {name!r}. {known}")
-    corrections = correctionlib.CorrectionSet.from_string(content)
+    try:
+        corrections = correctionlib.CorrectionSet.from_string(content)
+    except RuntimeError as error:
+        raise ExpressionError(f"correctionlib cannot read the file: {error}.") from None
     if name in trees:
         return _Loaded(name, corrections[name], (trees[name],))
     return _Loaded(name, corrections.compound[name], tuple(trees[part] for part in stacks[name]))

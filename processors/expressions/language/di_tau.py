@@ -14,6 +14,7 @@ from ..term import Call, Values, called
 if TYPE_CHECKING:
     from .checker import Checker
 
+_MOMENTUM = ("pt", "eta", "phi", "mass")
 _COVARIANCE = ("cov_xx", "cov_xy", "cov_yy")
 _UNKNOWN_LEG = (
     "svfit() must know how each tau decayed. Take the objects from taus, muons or electrons, or "
@@ -23,7 +24,7 @@ _UNKNOWN_LEG = (
 
 def svfit(checker: "Checker", a: ast.expr, b: ast.expr) -> Node:
     """Check a call. The mass is missing where SVfit finds none."""
-    legs = [column for part in (a, b) for column in _leg(checker.objects(part, "mass"))]
+    legs = [column for part in (a, b) for column in _leg(checker.objects(part, *_MOMENTUM))]
     met = checker.scope.hidden_objects("met")
     if not met or met.domain or not {"px", *_COVARIANCE} <= set(met.names):
         reason = checker.scope.catalogue.absent.get("met.cov_xx", "")
@@ -44,7 +45,7 @@ def _leg(objects: Objects) -> list[Node]:
     if source.operation == "constant" and not source.detail:
         raise ExpressionError(_UNKNOWN_LEG)
     code = numbers.refusing(numbers.compare("==", code, 0), code, _UNKNOWN_LEG)
-    return [code, *map(objects.field, (DECAY_MODE, "pt", "eta", "phi", "mass"))]
+    return [code, *map(objects.field, (DECAY_MODE, *_MOMENTUM))]
 
 
 def _masses(_: object, *columns: Values) -> Values:

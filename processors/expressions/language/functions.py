@@ -11,7 +11,7 @@ from ...errors import suggest
 from ..graph import candidates, lists, numbers
 from ..graph.nodes import Node
 from ..graph.objects import PRESENT, Chosen, Objects, is_always
-from ..graph.records import record
+from ..graph.records import Changed, Scaled, record
 from ..graph.shared import ExpressionError
 from . import access, operators
 from .corrections import correction
@@ -223,6 +223,15 @@ def _objects(checker: "Checker", /, **fields: ast.expr) -> Objects:
     return record({name: checker.number(part) for name, part in fields.items()})
 
 
+def _with_fields(checker: "Checker", items: ast.expr, /, **fields: ast.expr) -> Objects:
+    given = tuple((name, checker.number(part)) for name, part in fields.items())
+    return Changed(checker.objects(items), given)
+
+
+def _scaled(checker: "Checker", items: ast.expr, factor: ast.expr) -> Objects:
+    return Scaled(checker.objects(items, "pt"), checker.number(factor))
+
+
 FUNCTIONS: dict[str, Callable[..., Node | Objects]] = {
     **{name: _real(name) for name in _REAL},
     **{f"{prefix}{name}": _real(f"a{name}") for name in _INVERSE for prefix in ("a", "arc")},
@@ -257,6 +266,8 @@ FUNCTIONS: dict[str, Callable[..., Node | Objects]] = {
     "delta_phi": _delta_phi,
     "mt": _mt,
     "objects": _objects,
+    "with_fields": _with_fields,
+    "scaled": _scaled,
     "svfit": svfit,
     "correction": correction,
 }

@@ -58,8 +58,8 @@ def _sum(checker: "Checker", node: ast.expr) -> Node | Objects:
     """Check a whole chain, so that ``a + b + c`` is one candidate with three members."""
     parts = []
     while isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
-        node, right = node.left, node.right
-        parts.append(right)
+        parts.append(node.right)
+        node = node.left
     parts = [node, *reversed(parts)]
     values = [checker.value(part) for part in parts]
     if all(isinstance(value, Node) for value in values):

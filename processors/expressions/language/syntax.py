@@ -88,7 +88,7 @@ class Parsed:
         start = min(error.offset - 1, len(self.text)) if error.offset else len(self.text)
         return self._marked(f"This is no valid expression: {error.msg.rstrip('.')}.", start, start)
 
-    def span(self, node: ast.expr | ast.keyword) -> tuple[int, int]:
+    def span(self, node: ast.expr) -> tuple[int, int]:
         """Return where a node starts and ends, in characters. Python counts bytes."""
         encoded = self.text.encode()
         return len(encoded[: node.col_offset].decode()), len(
@@ -99,10 +99,10 @@ class Parsed:
         """Return a node's text."""
         return self.text[slice(*self.span(node))]
 
-    def error(self, message: str, node: ast.expr | ast.keyword) -> PlacedError:
-        """Return an error that shows the expression with the node marked."""
+    def error(self, message: str, node: ast.expr, *, is_field: bool = False) -> PlacedError:
+        """Return an error that shows the expression with the node, or its field alone, marked."""
         start, stop = self.span(node)
-        if isinstance(node, ast.Attribute):
+        if is_field and isinstance(node, ast.Attribute):
             start = stop - len(node.attr)
         return self._marked(message, start, stop)
 

@@ -4,6 +4,7 @@ import inspect
 import re
 import weakref
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import awkward as ak
@@ -147,13 +148,13 @@ class _Function(Shared):
             )
         if form.fields and all(_bare(content)[0].is_record for content in form.contents):
             members = zip(form.fields, form.contents, strict=True)
-            return Candidate(
-                tuple(self.part(inner, (*path, name), may_miss=may_miss) for name, inner in members)
-            )
+            parts = [self.part(inner, (*path, name), may_miss=may_miss) for name, inner in members]
+            return Candidate(tuple(part for part in parts if isinstance(part, Objects)))
         return _Returned(self, form, path, may_miss)
 
 
-class _Reader(NamedTuple):
+@dataclass(frozen=True)
+class _Reader:
     """Takes the lengths, some values, or whether some records are present, from a result."""
 
     function: _Function
