@@ -18,7 +18,7 @@ import rarefind as package
 from rarefind.workflow.analysis.filled import Filled
 from rarefind.workflow.analysis.passes import duplicates, running
 
-FIT = '[fit]\nvariables = {signal = "mass", top = "mass"}\nfree = ["ttbar"]\n'
+FIT = '[fit]\nmethod = "cls"\nvariables = {signal = "mass", top = "mass"}\nfree = ["ttbar"]\n'
 TRIGGER = '[events]\ntriggers = ["HLT_Mu"]\n'
 
 
