@@ -78,3 +78,6 @@ class Source(Protocol):
 
     def identity(self) -> Vector:
         """Return each event's 64-bit identity, from its numbers or else from its content."""
+
+    def accept_only(self, entries: Vector, /) -> None:
+        """Let all other events have a NaN in the momenta that are read from now on."""

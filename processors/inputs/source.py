@@ -59,9 +59,10 @@ class BranchSource:
         """Return each event's 64-bit identity, from its numbers or else from its content."""
         return self._follow(self._schema.identity)
 
-    def accept_only(self, accepted: Vector) -> None:
-        """Let the events outside this mask have a NaN in the momenta that are read from now on."""
-        self._accepted = accepted
+    def accept_only(self, entries: Vector) -> None:
+        """Let all other events have a NaN in the momenta that are read from now on."""
+        self._accepted = np.zeros(len(self), bool)
+        self._accepted[entries] = True
 
     def _follow(self, recipe: Recipe[Vector]) -> Vector:
         with blaming(self._path) if self._path else nullcontext():

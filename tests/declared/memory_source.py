@@ -45,6 +45,9 @@ class MemorySource:
         self.asked.add(column)
         return self._columns[column]
 
+    def accept_only(self, entries):
+        self.accepted = entries
+
     def weight(self):
         return np.ones(len(self)) if self._weight is None else np.asarray(self._weight, float)
 

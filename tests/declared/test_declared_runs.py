@@ -89,7 +89,7 @@ def test_every_executor_fills_all_variations(rarefind, samples, tmp_path, execut
     )
 
 
-@pytest.mark.filterwarnings("ignore:Missing cross-reference")
+@pytest.mark.filterwarnings("ignore::RuntimeWarning:coffea")
 @pytest.mark.parametrize("schema", [NanoAODSchema, BaseSchema])
 @pytest.mark.parametrize("runner", ["Runner", "apply_to_fileset"])
 def test_coffea_runs_the_processor(samples, tmp_path, runner, schema):
@@ -119,7 +119,8 @@ def test_nothing_of_a_blind_run_depends_on_the_blinded_events(rarefind, samples,
     """With and without them, all outputs, logs and stored histograms are the same."""
     collisions, seen = samples.events["collisions"], []
     assert sum("wide" in toy.analyse(e)[1] for e in collisions if toy.is_blinded(e)) > 10
-    for events in (collisions, shown(collisions)):
+    without = [event for event in collisions if not (event["HLT_Mu"] and toy.is_blinded(event))]
+    for events in (collisions, without):
         shutil.rmtree(tmp_path / "run", ignore_errors=True)
         data = {"files": [toy.write(tmp_path / "data.root", events)], "metadata": {"isMC": False}}
         log = rarefind(*samples.arguments(tmp_path, toy.SEARCH + TRIGGER + FIT, collisions=data))

@@ -73,6 +73,14 @@ class Acceptance:
 
         return self.rules.accepted(len(frame), read)
 
+    def accepted(self, events: Frame) -> Frame:
+        """Return the events that pass. The others may hold a NaN."""
+        if self.is_trivial:
+            return events
+        accepted = events.where(self(events))
+        events.source.accept_only(accepted.entries)
+        return accepted
+
 
 def _refuse_dropped(lacking: Sequence[str], branches: Container[str]) -> None:
     """Raise for a trigger that a skim neither holds nor notes as absent from its source."""

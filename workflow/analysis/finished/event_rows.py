@@ -59,7 +59,7 @@ class EventRows:
     def run(self, step: Step) -> tuple[list[ak.Array], ChunkSums]:
         """Return the rows of some events."""
         plan, events = self._plan(step.source.catalogue, step.sample), Frame(step.source)
-        passing = plan.selection.passing(events.where(plan.acceptance(events)))
+        passing = plan.selection.passing(plan.acceptance.accepted(events))
         if step.sample.is_data:
             passing = passing.where(~plan.selection.blinded(passing))
         weight = plan.weighting.nominal(passing)

@@ -92,10 +92,10 @@ class SearchProcessor(ProcessorABC):  # type: ignore[misc]
     def run(self, step: Step) -> tuple[Filled, ChunkSums]:
         """Return the histograms of some events, and the sums that normalise them."""
         filler = self._filler(step.source.catalogue, step.sample)
-        events, acceptance = Frame(step.source), filler.plan.acceptance
+        events = Frame(step.source)
         if step.is_kept is not None:
             events = events.where(step.is_kept)
-        accepted = events if acceptance.is_trivial else events.where(acceptance(events))
+        accepted = filler.plan.acceptance.accepted(events)
         filled = filler.fill(events, accepted, step.start)
         weighting = filler.plan.weightings[NOMINAL]
         sums = sums_of(step, weighting.generated(events), filler.plan.reads)

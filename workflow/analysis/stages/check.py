@@ -10,7 +10,7 @@ from ....processors.errors import InputError, UnreadableFileError
 from ....processors.expressions.catalogue import Catalogue, Field
 from ....processors.expressions.formula import PlacedError
 from ....processors.files import Chunk
-from ....processors.inputs import bytes_per_event, chunk_source, open_input
+from ....processors.inputs import bytes_per_event, check_objects_agree, chunk_source, open_input
 from ....processors.tasks import as_finished
 from ....processors.trees import blaming
 from ...datasets import Dataset
@@ -85,7 +85,7 @@ def run(stage: Run[Any]) -> None:
     declaration, datasets = declaration_of(stage), [*stage.datasets, *stage.varied_datasets]
     files: dict[str, list[OpenedFile]] = {dataset.name: [] for dataset in datasets}
     triggers: dict[str, set[frozenset[str]]] = defaultdict(set)
-    skipped, kinds = {}, []
+    skipped, kinds, reads = {}, [], set[Field]()
     for dataset, path, outcome in _outcomes(stage, datasets):
         if isinstance(outcome, UnreadableFileError):
             skip_or_raise(outcome, is_data=dataset.is_data, may_skip=declaration.skip_bad_files)
@@ -95,14 +95,15 @@ def run(stage: Run[Any]) -> None:
         _refuse_unmarked_collisions(declaration, dataset, findings)
         files[dataset.name].append(opened)
         triggers[dataset.name].add(findings.triggers)
+        reads |= findings.reads
         kinds.append(replace(findings, reads=frozenset()))
     _refuse_unusable(kinds)
     _refuse_fitted_lists(stage.settings.fitted_variables, kinds)
     for dataset in datasets:
         check_files(dataset, [opened.file for opened in files[dataset.name]])
-    record_detectors(
-        stage, declaration.files, (each.file for own in files.values() for each in own)
-    )
+    event_files = [opened.file for listed in files.values() for opened in listed]
+    record_detectors(stage, declaration.files, event_files)
+    check_objects_agree(event_files, reads)
     check_opened(declaration, datasets, triggers)
     Opened(files, skipped).save(stage)
 

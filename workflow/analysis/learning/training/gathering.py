@@ -89,7 +89,7 @@ class _Gathering:
         if key not in self._plans:
             self._plans[key] = self._compiled(*key)
         plan, everything = self._plans[key], Frame(step.source)
-        frame = everything.where(plan.acceptance(everything))
+        frame = plan.acceptance.accepted(everything)
         for cut in plan.cuts:
             frame = frame.where(is_true(frame.evaluate(cut)))
         for term in plan.required.values():
