@@ -263,3 +263,15 @@ def test_a_limit_that_only_a_bound_gives_says_so(tmp_path):
     events = {"b": {"sr": [400]}, "z1": {"sr": [10]}}
     [note] = fitted(tmp_path, events, ONE_REGION | {"free": "b"}).limits["z1"].notes
     assert "bound of norm_b" in note
+
+
+def test_pyhf_fits_a_workspace_with_empty_and_negative_bins(tmp_path):
+    events = {
+        "b": {"sr": [0, 400, 30, 0, -0.5]},
+        "z1": {"sr": [0, 10, 10, 1, 0]},
+        "data": {"sr": [0, 390, 33, 1, 0]},
+    }
+    varied = {"jes_up": {"b": {"sr": [0.5, 390, 36, 0.5, 0]}}}
+    result = fitted(tmp_path, events, ONE_REGION, weights={"b": 0.5}, varied=varied, unblind=True)
+    mu = result.limits["z1"].observed / XSEC
+    assert pyhf_cls(workspace_of(tmp_path, "z1"), mu)[-1] == pytest.approx(0.05, rel=0.02)

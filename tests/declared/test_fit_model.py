@@ -53,7 +53,7 @@ def test_an_empty_bin_allows_for_one_simulated_event(tmp_path):
     # Two events against 0 ± 1 are fitted with b = 1, so q0 = 2 (2 ln 2 - 1) + 1.
     significance = result.limits["z1"].local_significance.significance
     assert significance == pytest.approx(np.sqrt(4 * np.log(2) - 1), rel=0.01)
-    assert "zero or negative in 2 of 3 bins" in result.notes[0]
+    assert "zero or negative in 1 of 3 bins (from mass = 100)" in result.notes[0]
 
 
 def test_the_signals_simulation_counts_where_the_limit_comes_from(tmp_path):

@@ -24,7 +24,7 @@ def test_a_signal_of_two_eras_has_one_limit_on_its_whole_cross_section(tmp_path,
             factor = {"branching_fraction": 0.5} if name == "zprime_200" else {}
             metadata = {"process": name, **whole["metadata"], "era": era, **factor}
             datasets[f"{name}_{era}"] = {"files": [path], "metadata": metadata}
-    search = toy.SEARCH.replace("= 1000", "= {2017 = 300, 2018 = 700}") + toy.VARIATIONS + FIT
+    search = toy.SEARCH.replace("= 1000", "= {2017 = 900, 2018 = 100}") + toy.VARIATIONS + FIT
     log = rarefind(*samples.arguments(tmp_path, search, collisions=None, **datasets))
 
     results = json.loads((tmp_path / "run" / "results.json").read_text())
@@ -44,8 +44,8 @@ def test_a_signal_of_two_eras_has_one_limit_on_its_whole_cross_section(tmp_path,
         * 0.025
         * toy.loop(part)["signal", "mass"][0][1:-1].sum()
         / sum(event["genWeight"] for event in part)
-        for luminosity, part in ((300, events[:170]), (700, events[170:]))
+        for luminosity, part in ((900, events[:170]), (100, events[170:]))
     )
     assert sum(signal["data"]) == pytest.approx(early + late)
     assert sizes["syst_early"] == pytest.approx(1 + 0.1 * early / (early + late))
-    assert {"syst_jes", "syst_fsr"} <= sizes.keys()
+    assert {"syst_jes", "syst_fsr"} <= results["fit"]["ranking"]["pulls"].keys()

@@ -58,7 +58,7 @@ class BackgroundFit:
         empty = Predicted(nothing, nothing, 0)
         samples, total = self.parameters.predict(spec) if spec["samples"] else ({}, empty)
         parts = {name: samples.get(name, empty) for name in channel.backgrounds}
-        if samples.get(EMPTY_BINS, empty).events.sum() > 1e-3 * total.events.sum():
+        if EMPTY_BINS in samples:
             parts[EMPTY_BINS] = samples[EMPTY_BINS]
         return RegionYields(
             region=channel.region,

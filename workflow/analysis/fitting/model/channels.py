@@ -49,7 +49,7 @@ def build_backgrounds(
     simulated = {region: _simulated(templates, region, *layout[region]) for region in layout}
     channels = _with_estimates(templates, simulated)
 
-    fitted = [_with_unsimulated(channels[region]) for region in fit.disjoint_regions]
+    fitted = [_with_unsimulated(templates, channels[region]) for region in fit.disjoint_regions]
     validation = [channels[region] for region in validation_regions if region in channels]
     # A validation region shows each variable in the bins of the first region that fits it.
     binnings = dict(layout[region] for region in reversed(list(variables)))
@@ -67,13 +67,13 @@ def build_backgrounds(
 
 
 def _simulated(templates: Templates, region: str, variable: str, binning: Binning) -> Channel:
-    """Weights keep their signs, unless a bin's whole background would be negative."""
+    """Let weights keep their signs, but empty a bin whose whole background is not positive."""
     parts = {
         process: templates.component(process, region, variable, binning)
         for process in templates.yields.backgrounds
     }
     channel = Channel(region, variable, binning, parts, templates.data(region, variable, binning))
-    kept = channel.events >= 0
+    kept = channel.events > 0
     return replace(channel, backgrounds={name: part.times(kept) for name, part in parts.items()})
 
 
@@ -92,8 +92,11 @@ def _with_estimates(templates: Templates, simulated: Mapping[str, Channel]) -> d
     return channels
 
 
-def _with_unsimulated(channel: Channel) -> Channel:
-    """Allow in an empty bin for an event like those of the nearest filled bin, or like its own."""
+def _with_unsimulated(templates: Templates, channel: Channel) -> Channel:
+    """Allow in an empty bin for an event like those of the nearest filled bin, or like its own.
+
+    A bin without any signal or data needs none, and most often lies outside the region's cut.
+    """
     events = channel.events
     filled = np.flatnonzero(events > 0)
     if not len(filled):
@@ -101,13 +104,18 @@ def _with_unsimulated(channel: Channel) -> Channel:
             f"The fitted bins of the region {channel.region!r} hold no background. Loosen its cut, "
             "simulate more events, or take the background from data."
         )
-    if len(filled) == len(events):
+    others = [
+        templates.nominal(n, channel.region, channel.variable) for n in templates.yields.signals
+    ]
+    is_used = np.any([channel.binning.apply(signal) > 0 for signal in others], axis=0)
+    is_lacking = (events <= 0) & (is_used if channel.data is None else is_used | (channel.data > 0))
+    if not is_lacking.any():
         return channel
     variance = np.sum([part.variance for part in channel.backgrounds.values()], axis=0)
     sizes = np.sum([np.abs(part.events) for part in channel.backgrounds.values()], axis=0)
     weights = np.minimum(ratio(variance, sizes), np.sqrt(variance))
     nearest = filled[np.abs(np.arange(len(events))[:, None] - filled).argmin(axis=1)]
-    unsimulated = np.where(events > 0, 0, np.maximum(weights[nearest], np.sqrt(variance)))
+    unsimulated = is_lacking * np.maximum(weights[nearest], np.sqrt(variance))
     backgrounds = {
         name: replace(part, variance=part.variance * (events > 0))
         for name, part in channel.backgrounds.items()
@@ -146,10 +154,10 @@ def _notes(
     validation: Sequence[Channel],
 ) -> Iterator[str]:
     for channel in fitted:
-        if channel.unsimulated is not None:
+        if channel.unsimulated is not None and channel.unsimulated.any():
             yield (
                 f"In {channel.region!r} the simulated background is zero or negative in "
-                f"{_bins(channel, channel.events <= 0)}. It counts as nearly zero there, with the "
+                f"{_bins(channel, channel.unsimulated > 0)}. It counts as nearly zero there, with the "
                 'uncertainty of one simulated event. binning = "auto" joins such bins.'
             )
     for name, estimate in templates.fit.from_data.items():
