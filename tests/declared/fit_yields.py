@@ -85,7 +85,10 @@ def search(events, fit, *, weights=None, varied=None, flow=None, points=None, **
 
 def fitted(folder, events, fit, **options):
     """Return the result of the fit, whose files lie in `folder / "public"`."""
-    declaration, datasets, yields = search(events, fit, **options)
+    return fit_of(folder, *search(events, fit, **options))
+
+
+def fit_of(folder, declaration, datasets, yields):
     check_fit(declaration, datasets)
     folder.mkdir(exist_ok=True)
     with start(Execution("iterative")) as pool:

@@ -1,13 +1,16 @@
 """Excluded ranges, and the global significance against toys that are fitted."""
 
+import dataclasses
+
 import numpy as np
 import pytest
-from fit_yields import fitted
+from fit_yields import XSEC, fit_of, fitted, histogram, search
 from scipy.special import xlogy
 from scipy.stats import norm
 
 from rarefind.stats.exclusion import Excluded, excluded_ranges
 from rarefind.stats.look_elsewhere import global_discovery
+from rarefind.workflow.analysis.declaration import DeclaredModel, Fit
 
 
 def test_ranges_end_at_crossings_gaps_and_the_scans_ends():
@@ -54,3 +57,24 @@ def test_the_global_significance_is_that_of_fitted_toys(tmp_path, events):
     assert overall.p_value == pytest.approx(np.mean(largest >= observed), rel=0.12)
     assert 4 * local.p_value < overall.p_value < 9 * local.p_value
     assert result.shown == overall.point or overall.p_value > 0.025
+
+
+def test_a_parameterised_model_gives_each_point_its_own_score(tmp_path):
+    signals = {"z300": {"sr": [0, 1000]}, "z500": {"sr": [0, 1000]}}
+    scores = {
+        f"score_{mass}": signals | {"b": {"sr": [5e6 - b, b]}, "data": {"sr": [5e6 - n, n]}}
+        for mass, b, n in ((300, 1e6, 1e6 + 2000), (500, 4e6, 4e6))
+    }
+    declaration, datasets, yields = search(
+        scores["score_300"], {"variables": {"sr": "mass"}}, unblind=True
+    )
+    points = {name: point.parameters for name, point in yields.signals.items()}
+    model = DeclaredModel(inputs="x", parameterised=True, points=points, bins=(2, 0, 200))
+    changes = {"models": {"score": model}, "fit": Fit(variables={"sr": "score"})}
+    filled = {name: histogram(events, lambda _: 0) for name, events in scores.items()}
+    yields = dataclasses.replace(yields, histograms=filled, comparable=filled)
+    result = fit_of(tmp_path, declaration.model_copy(update=changes), datasets, yields)
+    medians = [point.expected[2] / XSEC for point in result.limits.values()]
+    assert medians == pytest.approx([1.96, 2 * 1.96], rel=2e-3)
+    assert result.global_significance.is_bound
+    assert result.global_significance.p_value == pytest.approx(1 - norm.cdf(2) ** 2, rel=0.01)

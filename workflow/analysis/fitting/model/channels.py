@@ -157,8 +157,8 @@ def _notes(
         if channel.unsimulated is not None and channel.unsimulated.any():
             yield (
                 f"In {channel.region!r} the simulated background is zero or negative in "
-                f"{_bins(channel, channel.unsimulated > 0)}. It counts as nearly zero there, with the "
-                'uncertainty of one simulated event. binning = "auto" joins such bins.'
+                f"{_bins(channel, channel.unsimulated > 0)}. It counts as nearly zero there, with "
+                'the uncertainty of one simulated event. binning = "auto" joins such bins.'
             )
     for name, estimate in templates.fit.from_data.items():
         if not estimate.nonclosure:
