@@ -29,8 +29,8 @@ def svfit(checker: "Checker", a: ast.expr, b: ast.expr) -> Node:
     if not met or met.domain or not {"px", *_COVARIANCE} <= set(met.names):
         reason = checker.scope.catalogue.absent.get("met.cov_xx", "")
         raise ExpressionError(
-            "svfit() needs a met with its covariance. Define one with met = objects(pt=..., "
-            f"phi=..., cov_xx=..., cov_xy=..., cov_yy=...). {reason}".strip()
+            "svfit() needs a met with its covariance. Add that in GeV² under [define], as in "
+            f'met = "with_fields(met, cov_xx=..., cov_xy=..., cov_yy=...)". {reason}'.strip()
         )
     columns = [*legs, *map(met.field, ("px", "py", *_COVARIANCE))]
     domain = numbers.common_domain(column.domain for column in columns)
