@@ -9,6 +9,7 @@ from typing import Any
 import awkward as ak
 from pydantic import TypeAdapter
 
+from ....processors import delphes, nanoaod
 from ....processors.errors import InputError, suggest
 from ....processors.files import Chunk, EventFile
 from ....processors.inputs import chunk_source, open_input
@@ -117,12 +118,20 @@ def _open(
     if listing:
         sample = Sample.of(max(listing, key=lambda dataset: dataset.is_data))
     else:
-        data = [path for dataset in datasets if dataset.is_data for path, _ in dataset.files]
-        is_plain = looks_simulated(chunk_source(Chunk(file, 0, 0)).catalogue)
-        is_simulated = reading.is_simulation or (is_plain and not may_be_collisions(file, data))
+        is_simulated = reading.is_simulation or _is_plainly_simulated(file, datasets)
         process = SIMULATION if is_simulated else DATA_PROCESS
         sample = Sample(file.path, process, not is_simulated, _era(file, datasets, reading.era))
     return open_input(*source, layout_of(sample, reading.layout)), sample
+
+
+def _is_plainly_simulated(file: EventFile, datasets: Sequence[Dataset]) -> bool:
+    """A flat file never is, since its collisions often have the simulation's branches too."""
+    data = [path for dataset in datasets if dataset.is_data for path, _ in dataset.files]
+    catalogue = chunk_source(Chunk(file, 0, 0)).catalogue
+    if may_be_collisions(file, data):
+        return False
+    is_nanoaod = catalogue.format == nanoaod.FORMAT
+    return file.detector.format == delphes.FORMAT or (is_nanoaod and looks_simulated(catalogue))
 
 
 def _era(file: EventFile, datasets: Sequence[Dataset], stated: str | None) -> str | None:

@@ -42,7 +42,7 @@ def checked_datasets(
 
 def _checked(declaration: Declaration, datasets: Sequence[Dataset]) -> list[Dataset]:
     paired = check_datasets(declaration, datasets)
-    check_fit(declaration, paired)
+    check_fit(with_signal_points(declaration, paired), paired)
     return paired
 
 
