@@ -99,7 +99,7 @@ def test_apply_gives_the_scores_that_the_run_has_filled(folder, listing, rarefin
 
 
 def test_apply_hides_the_blind_collisions(folder, listing, rarefind, tmp_path):
-    """A flat file that the run does not list may be collisions, whatever branches it has."""
+    """A file that the run does not list may be collisions, even if it has a genWeight."""
     files = [*listing["data"]["files"], write_tree(tmp_path / "new.root", toy_events(300, 9))]
     tables = {}
     for options in ("", "--unblind", "--simulation"):

@@ -33,7 +33,7 @@ from ..learning import published_scorers
 from ..passes.opened import layout_of
 from ..passes.steps import Job, Packed
 from ..running.reading import Sources, read_declaration
-from ..sample import Sample, looks_simulated
+from ..sample import Sample
 from .event_rows import EventRows
 
 _FEW_EVENTS = 500_000
@@ -125,13 +125,13 @@ def _open(
 
 
 def _is_plainly_simulated(file: EventFile, datasets: Sequence[Dataset]) -> bool:
-    """A flat file never is, since its collisions often have the simulation's branches too."""
+    """A weight is no sign, since skims often give one to their collisions too."""
     data = [path for dataset in datasets if dataset.is_data for path, _ in dataset.files]
     catalogue = chunk_source(Chunk(file, 0, 0)).catalogue
     if may_be_collisions(file, data):
         return False
-    is_nanoaod = catalogue.format == nanoaod.FORMAT
-    return file.detector.format == delphes.FORMAT or (is_nanoaod and looks_simulated(catalogue))
+    has_truth = catalogue.format == nanoaod.FORMAT and "events.GenPart" in catalogue.collections
+    return has_truth or file.detector.format == delphes.FORMAT
 
 
 def _era(file: EventFile, datasets: Sequence[Dataset], stated: str | None) -> str | None:
