@@ -3,6 +3,7 @@
 import difflib
 import errno
 from collections.abc import Iterable
+from typing import Self
 
 DISK_FULL = frozenset({errno.ENOSPC, errno.EDQUOT, errno.EFBIG})
 """The numbers of an ``OSError`` that comes of writing, so that no input is to blame."""
@@ -11,6 +12,12 @@ _MOST_LISTED = 100
 
 class InputError(ValueError):
     """A file, branch or setting is wrong. The message names it and says what would mend it."""
+
+    def about(self, path: str) -> Self:
+        """Return the error with the name of the event file in which it arose."""
+        message = str(self)
+        is_named = message.startswith((f"{path}: ", f"{path} changed"))
+        return type(self)(message if is_named else f"{path}: {message}")
 
 
 class UnreadableFileError(InputError):

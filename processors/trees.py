@@ -106,9 +106,7 @@ def blaming(path: str) -> Iterator[None]:
     except InputError as error:
         if isinstance(error, UnreachableFileError):
             close_all()  # uproot may keep half of what it was reading.
-        message = str(error)
-        is_named = message.startswith((f"{path}: ", f"{path} changed"))
-        raise type(error)(message if is_named else f"{path}: {message}") from None
+        raise error.about(path) from None
     except (MemoryError, ImportError):
         raise
     except Exception as error:

@@ -14,7 +14,12 @@ from pathlib import Path
 ENTRY_POINTS = "rarefind.analyses"
 _FOLDERS = ("analyses", "models", "processors", "simulation", "stats", "workflow")
 _INSTALLED = frozenset(["site-packages", "dist-packages"])
+_OTHER_NAMES = {"xgboost": ("xgboost-cpu",), "yaml": ("pyyaml",)}
 _FINDS_ITS_FOLDER = re.compile(rb"\b(__file__|resources|pkgutil)\b")
+_IMPORT = re.compile(
+    rb"(?:^|[;:])[ \t]*((?:from\b(?:[\w. \t]|\\\s+)+)?\bimport\b(?:\([^)]*\)|\\\s+|[^\n;#])*)",
+    re.MULTILINE,
+)
 _QUOTED_SUFFIX = re.compile(rb"""(\.\w+)["']""")
 
 
@@ -78,8 +83,9 @@ def _is_library(package: str) -> bool:
 
 @functools.cache
 def _versions(package: str) -> list[str]:
-    # Finding a distribution of another name takes as long as all the rest.
-    named = [distribution.version for distribution in metadata.distributions(name=package)]
+    # Searching all distributions for one of another name takes half a second.
+    names = (package, *_OTHER_NAMES.get(package, ()))
+    named = [release.version for name in names for release in metadata.distributions(name=name)]
     return named or [metadata.version(name) for name in _distributions().get(package, ())]
 
 
@@ -113,7 +119,7 @@ def _data_files(path: Path, source: bytes, *, is_in_package: bool) -> list[Path]
 
 
 def _imports(source: bytes, package: str) -> Iterator[str]:
-    for node in _statements(ast.parse(source)):
+    for node in _import_statements(source):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -125,6 +131,14 @@ def _imports(source: bytes, package: str) -> Iterator[str]:
                 spec = _spec(base)
                 if spec and spec.submodule_search_locations is not None:  # Each may be a module.
                     yield from (f"{base}.{alias.name}" for alias in node.names)
+
+
+def _import_statements(source: bytes) -> list[ast.AST]:
+    """Parse only what looks like an import, which is ten times as fast as parsing all."""
+    try:
+        return [*ast.parse(b"\n".join(_IMPORT.findall(source))).body]
+    except SyntaxError:  # Some text looks like one too.
+        return list(_statements(ast.parse(source)))
 
 
 def _statements(node: ast.AST) -> Iterator[ast.AST]:

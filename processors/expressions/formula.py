@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 from ..errors import InputError
 
@@ -24,6 +24,11 @@ class PlacedError(InputError):
     def __init__(self, message: str, place: Place = ()) -> None:
         super().__init__(message, place)  # All arguments, so that it survives pickling.
         self.message, self.place = message, place
+
+    def about(self, path: str) -> Self:
+        """Return the error with the name of the event file, and at the same place."""
+        is_named = path in self.message
+        return type(self)(self.message if is_named else f"{self.message}\nIn {path}", self.place)
 
     def __str__(self) -> str:
         return f"{'.'.join(map(str, self.place))}: {self.message}" if self.place else self.message

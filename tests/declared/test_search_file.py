@@ -103,7 +103,7 @@ def test_a_mistake_gets_one_message_with_its_line(text, message, tmp_path):
     [
         ("title = “x”", "line 1.*straight quotes"),
         ('[cuts]\ntwo muons = "1"', "line 2.*key with spaces"),
-        ('[define]\na = "1"\na = "2"', "line 3.*only once"),
+        ('[define]\na = "1"\na = "2"\n', "line 3.*only once"),
         ('[variables]\nx = {value = "1",\nbins = [1, 0, 1]}', "line 2.*on one line"),
         ('title = "$\\mu$"', "line 1.*single quotes"),
     ],

@@ -19,9 +19,11 @@ def _as_text(value: object) -> object:
     return repr(value) if isinstance(value, int | float) else value
 
 
-def _as_key(expression: object) -> str:
+def _as_key(expression: object) -> object:
     """Nothing shows all that a Python function depends on, so its stages never count as done."""
-    return expression if isinstance(expression, str) else f"function {uuid.uuid4()}"
+    if isinstance(expression, dict):  # pydantic offers a table by era to its first alternative.
+        return {era: _as_key(item) for era, item in expression.items()}
+    return f"function {uuid.uuid4()}" if callable(expression) else expression
 
 
 Expression = Annotated[
