@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from .processors.errors import InputError
 from .results import RunResults, open_results
 from .workflow.analysis.learning import published_scorers
-from .workflow.analysis.running import COMMAND, default_folder, run_declared
+from .workflow.analysis.running.command import COMMAND, default_folder, run_declared
 from .workflow.analysis.running.reading import Declared, Sources, file_of, read_declaration
 from .workflow.executors import Execution, ExecutorName
 from .workflow.run_folder import SETTINGS

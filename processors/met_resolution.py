@@ -10,7 +10,6 @@ from typing import Self
 
 import awkward as ak
 import numpy as np
-from scipy.optimize import minimize
 
 from .jagged import Vector, counts, flat
 
@@ -69,6 +68,8 @@ class MetResolution:
             return float(np.mean(np.log(determinant) + (_TAIL + 2) * np.log1p(chi2 / _TAIL)))
 
         start = np.log(astuple(cls()))
+        from scipy.optimize import minimize  # noqa: PLC0415 - It takes half a second.
+
         terms = np.exp(minimize(deviance, start, bounds=[(at - 7, at + 4) for at in start]).x)
         scale = np.sqrt(np.median(chi2_and_determinant(terms)[0]) / _MEDIAN_CHI2)
         return cls(*(terms * scale).tolist())

@@ -87,7 +87,7 @@ def run(
     chunk_size: ChunkSize = None,
 ) -> None:
     """Run the search that a file declares."""
-    from .analysis.running import default_folder, run_declared
+    from .analysis.running.command import default_folder, run_declared
     from .executors import Execution
     from .runner import Request, option_settings
 
@@ -200,7 +200,7 @@ def simulate(
     choices = (names, events, lhe, seed, keep_delphes, form_factors, config, tuple(study or ()))
     execution = Execution(executor, workers, scheduler)
     if search.lower().endswith(".toml"):
-        from .analysis.running import default_folder
+        from .analysis.running.command import default_folder
         from .analysis.running.events import SAMPLES
         from .analysis.running.simulate import simulate_declared
 

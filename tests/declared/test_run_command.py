@@ -87,7 +87,7 @@ def test_a_run_folder_belongs_to_one_search_and_runs_again(rarefind, refusal, mo
 def test_only_the_option_unblinds(rarefind):
     Path("a.toml").write_text(f'unblind = true\n{SEARCH}[regions]\nlow = "x < 10"')
     assert "unblind is ignored" in rarefind("run", "a.toml", "--datasets", "files.json").stderr
-    assert "data" not in list(package.open("results/a").histograms["low"]["x"].axes["process"])
+    assert "low" not in package.open("results/a").histograms
     assert not package.processor("a.toml").declaration.unblind
     with pytest.raises(package.InputError, match="True or False"):
         package.run("a.toml", "files.json", unblind="no")

@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from pydantic import ConfigDict
+
 from ..corrections import expression_files
 from ..declaration import Declaration, Variable
 
@@ -22,6 +24,8 @@ class View(NamedTuple):
 
 class Views(Declaration):
     """A declaration with a property for each stage, which is what that stage's key holds."""
+
+    model_config = ConfigDict(defer_build=True)  # It validates nothing, and that takes 0.1 s.
 
     @classmethod
     def of(cls, declaration: Declaration) -> Self:
