@@ -59,8 +59,9 @@ class Exponential:
         return type(self)(np.tensordot(directions.T[::-1], self.basis, 1), terms)
 
     def _terms(self, parameters: Vector) -> Vector:
-        exponents = np.minimum(np.tensordot(parameters, self.basis, 1), _LARGEST_EXPONENT)
-        return np.asarray(self.weights * np.exp(exponents))
+        exponents = parameters @ self.basis.reshape(len(self.basis), -1)
+        factors = np.exp(np.minimum(exponents, _LARGEST_EXPONENT))
+        return np.asarray(self.weights * factors.reshape(-1, *self.weights.shape))
 
 
 @dataclass(frozen=True)

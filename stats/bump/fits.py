@@ -69,10 +69,11 @@ def fit_curve(
             if gain < _TOLERANCE:
                 break
             trials = (np.clip(point + step * 0.4**n, lower, upper) for n in range(_SHORTENINGS))
-            better = next((trial for trial in trials if terms(trial)[0].sum() < values.sum()), None)
+            tried = ((trial, terms(trial)) for trial in trials)
+            better = next((pair for pair in tried if pair[1][0].sum() < values.sum()), None)
             if better is None:
                 break
-            point, (values, slope, curvature) = better, terms(better)
+            point, (values, slope, curvature) = better
     if not gain < _STALLED:
         raise StatsError("The fit of the background function did not converge.")
     return CurveFit(curve, point[:size], float(point[size]), float(values.sum()))
