@@ -14,6 +14,8 @@ from ..workspaces import Spec
 from .curves import Curve, tangent
 
 FUNCTION, SPURIOUS = "background function", "spurious_signal"
+_FAR = 1000
+"""pyhf would stop a pull at 5, and so overstate the significance of a large peak."""
 
 
 def parameter_names(curve: Curve) -> list[str]:
@@ -27,7 +29,7 @@ def with_spurious_signal(workspace: Spec, events: Vector) -> Spec:
         return workspace
     sides = {"hi_data": events.tolist(), "lo_data": (-events).tolist()}
     sample = _sample(SPURIOUS, 0 * events, [modifier(SPURIOUS, "histosys", sides)])
-    return _extended(workspace, [sample], [])
+    return _extended(workspace, [sample], [{"name": SPURIOUS, "bounds": [[-_FAR, _FAR]]}])
 
 
 def linearised(workspace: Spec, curve: Curve) -> Spec:

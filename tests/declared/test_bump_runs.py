@@ -112,9 +112,10 @@ def test_a_dataset_and_a_peak_of_its_shape_give_one_limit(plain, datasets, tmp_p
 
 
 def test_a_bad_fit_gives_no_observed_limit_until_the_background_is_added(datasets, tmp_path):
-    bump = {"width": 0.02, "masses": [150], "order": 1}
+    bump = {"width": 0.02, "masses": [150, 250], "order": 1}
     bad = hunt(tmp_path, datasets, "collisions", bump)
     assert bad.limits.observed.isna().all()
+    assert sum(bool(limit["local_significance"]) for limit in bad.results["limits"].values()) == 1
     assert "do not describe the data" in (tmp_path / "summary.txt").read_text("utf-8")
     bump |= {"peaking": "known", "order": None, "spurious_signal": "simulation"}
     good = hunt(

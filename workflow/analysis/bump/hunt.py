@@ -44,9 +44,14 @@ def hunt_bumps(stage: Run[Any], declaration: Declaration, yields: Yields) -> Bum
             point.unavailable = str(error)
     outcomes = _examine_all(stage, fit, declaration.seed, hypotheses, result)
 
-    write_files(stage.public, result, {name: found.workspace for name, found in outcomes.items()})
+    write_files(stage.public, result, {name: outcomes[name].workspace for name in outcomes})
     result.excluded = exclusions(result.limits)
     result.global_significance = _global_significance(hypotheses, outcomes, declaration.seed)
+    if fit.require_good_fit and (excess := result.global_significance):
+        # Beside a resonance, every badly fitted point would seem to be a discovery.
+        for name, outcome in outcomes.items():
+            if is_bad_fit(outcome.function) and name != excess.point:
+                result.limits[name].local_significance = None
     drawn = _add_shown(result, fit, outcomes)
     quantity = "cross-section times acceptance" if yields.luminosity else "events"
     return BumpResult(

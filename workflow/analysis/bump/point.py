@@ -187,12 +187,10 @@ def _qualified(
 ) -> PointLimit:
     """Return the point with what a reader must know of it, less a limit that a bad fit gave."""
     point = point.model_copy(deep=True)
-    if point.xsec is None:  # No theory says how large the signal would be.
-        point.expected_significance = None
     if is_bad_fit(function):
         point.notes.append("The function does not describe the data.")
         if fit.require_good_fit:
-            point.observed = None
+            point.observed = point.toy_errors = None
     elif is_observed and function.goodness_of_fit is None:
         point.notes.append("There are too few events to test the fit.")
     if function.workspace_deviation is None or function.workspace_deviation > _NOTABLE_DEVIATION:

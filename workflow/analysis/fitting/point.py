@@ -58,10 +58,11 @@ def set_limit(fit: Fit, seed: int, task: PointTask, executor: Executor | None = 
     except StatsError as error:
         return point.model_copy(update={"unavailable": _as_settings(str(error))})
     try:
-        point.expected_significance = _expected_significance(profile)
         if task.observed:
             test = limits.discovery(profile, method=method, toys=toys)
             point.local_significance = Significance.of(test)
+        if point.xsec:
+            point.expected_significance = _expected_significance(profile)
     except StatsError as error:
         point.notes.append(f"There is no significance. {error}")
     if task.untreated:
