@@ -1,35 +1,47 @@
-"""Lets uproot open a tree of split ``TClonesArray``s without parsing every member's branch.
+"""Lets uproot open a tree without parsing the branches that are never read.
 
-A stock Delphes tree has 400 branches, of which jets need 19, and uproot has no public way to skip
-the others. From a file's name to its jets, plain uproot takes 212 ms in place of 66 for 12 events,
-and 299 ms in place of 155 for 3,000. A job pays this in every process that opens the file.
+A stock Delphes tree has 400 branches and NanoAOD 1,500, of which a search needs a few dozen, and
+uproot has no public way to skip the others. It takes half a millisecond for each, in every process
+that opens the file.
 """
 
 import functools
+import struct
 from collections import ChainMap
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import uproot
 from uproot.deserialization import numbytes_version
-from uproot.models.TBranch import Model_TBranchElement
-from uproot.models.TNamed import Model_TNamed
+from uproot.models.TBranch import Model_TBranch, Model_TBranchElement
 from uproot.models.TRef import Model_TRefArray
+
+from .branch_headers import PlainBranch, clones_member, plain_branch
 
 _CLONES_MEMBER = 31
 """ROOT's ``fType`` of such a member. It has no branches of its own."""
 _OPEN_COLLECTION = "rarefind: the collection being parsed"
-_VERSION_BYTES = 6
+_NAMED_CLASSES = "rarefind: the classes of the leaves so far"
+_INTEGER_LEAVES = ("TLeafB", "TLeafS", "TLeafI", "TLeafL", "TLeafG")
 _REFERENCES = uproot.containers.AsArray(False, False, Model_TRefArray, ())  # noqa: FBT003
 
 
-class _Deferred:
-    """A branch that knows its name, and is parsed when anything else is asked of it."""
+class Deferred:
+    """A branch that knows its name and type, and is parsed when anything else is asked of it."""
 
     branches = ()
 
-    def __init__(self, name: str, parse: Callable[[], Any]) -> None:
-        self.name, self._parse = name, parse
+    def __init__(
+        self,
+        name: str,
+        parse: Callable[[], Any],
+        *,
+        plain: PlainBranch | None = None,
+        streamer_type: int | None = None,
+    ) -> None:
+        self.name, self._parse, self.plain = name, parse, plain
+        self._members = {"fName": name, "fStreamerType": streamer_type}
         self._lookup: dict[str, Any] = {}
 
     @functools.cached_property
@@ -40,15 +52,23 @@ class _Deferred:
         return branch
 
     def array(self, **options: Any) -> Any:
+        """Return the branch's values."""
         # uproot would parse the descriptions of all the file's classes to learn this type.
-        if self.name.endswith(".Constituents") and self.member("fClassName") == "Jet":
+        if (
+            self.name.endswith(".Constituents")
+            and not self.plain
+            and self.member("fClassName") == "Jet"
+        ):
             options["interpretation"] = uproot.AsObjects(_REFERENCES, self._parsed)
         return self._parsed.array(**options)
 
     def member(self, name: str, **options: Any) -> Any:
-        return self.name if name == "fName" else self._parsed.member(name, **options)
+        """Return one of ROOT's members of the branch."""
+        known = self._members.get(name)
+        return self._parsed.member(name, **options) if known is None else known
 
     def iteritems(self, **_options: Any) -> Iterator[Any]:
+        """Yield its own branches, of which it has none."""
         return iter(())
 
     def __getattr__(self, name: str) -> Any:
@@ -72,17 +92,56 @@ class _BranchElement(Model_TBranchElement):  # type: ignore[misc]
         """Parse a collection's first member, which holds all that the others refer to."""
         parse = functools.partial(Model_TBranchElement.read, chunk, **more)
         size = numbytes_version(chunk, cursor, context, move=False)[0]
-        if size is None or context.get(_OPEN_COLLECTION, cls) is not parent:
-            branch = parse(cursor, context, file, selffile, parent)
-            if branch.member("fType") == _CLONES_MEMBER:
-                context[_OPEN_COLLECTION] = parent
-            return branch
-        start, named = cursor.copy(), cursor.copy()
-        named.skip(2 * _VERSION_BYTES)  # Of TBranchElement and TBranch.
-        name = Model_TNamed.read(chunk, named, context, file, selffile, parent).member("fName")
-        cursor.skip(size)
-        return _Deferred(name, lambda: parse(start.copy(), dict(context), file, selffile, parent))
+        if size is not None and context.get(_OPEN_COLLECTION, cls) is parent:
+            with suppress(ValueError, struct.error):
+                name, streamer_type = clones_member(_bytes(chunk), cursor.index - chunk.start)
+                later = _skipped(parse, size, cursor, context, file, selffile, parent)
+                return Deferred(name, later, streamer_type=streamer_type)
+        branch = parse(cursor, context, file, selffile, parent)
+        if branch.member("fType") == _CLONES_MEMBER:
+            context[_OPEN_COLLECTION] = parent
+        return branch
 
 
-CLASSES = ChainMap({"TBranchElement": _BranchElement}, uproot.classes)
+class _Branch(Model_TBranch):  # type: ignore[misc]
+    @classmethod
+    def read(
+        cls,
+        chunk: Any,
+        cursor: Any,
+        context: Any,
+        file: Any,
+        selffile: Any,
+        parent: Any,
+        **more: Any,
+    ) -> Any:
+        """Parse what later branches may refer to: a leaf's class, and an integer as a counter."""
+        parse = functools.partial(Model_TBranch.read, chunk, **more)
+        size = numbytes_version(chunk, cursor, context, move=False)[0]
+        with suppress(ValueError, struct.error):
+            plain = plain_branch(_bytes(chunk), cursor.index - chunk.start, cursor.refs)
+            named = context.setdefault(_NAMED_CLASSES, set())
+            is_first = plain.names_class and plain.leaf_class not in named
+            named.add(plain.leaf_class)
+            may_count = plain.counter_leaf is None and plain.leaf_class in _INTEGER_LEAVES
+            if size and not is_first and not may_count:
+                later = _skipped(parse, size, cursor, context, file, selffile, parent)
+                return Deferred(plain.name, later, plain=plain)
+        return parse(cursor, context, file, selffile, parent)
+
+
+def _bytes(chunk: Any) -> memoryview:
+    return memoryview(chunk.raw_data)
+
+
+def _skipped(
+    parse: Callable[..., Any], size: int, cursor: Any, context: Any, *owners: Any
+) -> Callable[[], Any]:
+    """Move the cursor past a branch, and return the function that parses it."""
+    start = cursor.copy()
+    cursor.skip(size)
+    return lambda: parse(start.copy(), dict(context), *owners)
+
+
+CLASSES = ChainMap({"TBranch": _Branch, "TBranchElement": _BranchElement}, uproot.classes)
 """For ``uproot.open(custom_classes=...)``."""

@@ -3,12 +3,12 @@
 from collections.abc import Container, Mapping
 
 import awkward as ak
-import numba
 import numpy as np
 
 from .detector import PARTICLE_FLOW, TOWERS
 from .errors import InputError
 from .jagged import Vector, as_lists, counts, flat, offsets, offsets_from
+from .kernels import kernel
 from .records import Columns
 
 _TRACKS, _CANDIDATES = "EFlowTrack", "ParticleFlowCandidate"
@@ -53,8 +53,16 @@ def kind(branches: Mapping[str, ak.Array]) -> str:
     references, starts, _ = _references(branches)
     if not len(references):
         return ""
-    towers, _ = _find(references, starts, branches["Tower.fUniqueID"])
-    return TOWERS if 2 * len(towers) > len(references) else PARTICLE_FLOW
+    towers = branches["Tower.fUniqueID"]
+    tower_keys = _with_event(flat(towers, np.int64) & _OBJECT_NUMBER, offsets(towers))
+    is_tower = np.isin(_with_event(references, starts), tower_keys)
+    return TOWERS if 2 * is_tower.sum() > len(references) else PARTICLE_FLOW
+
+
+def _with_event(numbers: Vector, starts: Vector) -> Vector:
+    """Make the objects' numbers unique among all events; opening a file then needs no kernel."""
+    events = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    return np.asarray(events * (_OBJECT_NUMBER + 1) + numbers)
 
 
 def read(branches: Mapping[str, ak.Array], *, impact: bool) -> Columns:
@@ -120,7 +128,7 @@ def _fields(
     return fields
 
 
-@numba.njit(cache=True)
+@kernel()
 def _join(
     references: Vector, reference_starts: Vector, numbers: Vector, number_starts: Vector
 ) -> tuple[Vector, Vector]:

@@ -7,10 +7,10 @@ file names, file order or chunks.
 from enum import IntEnum
 
 import awkward as ak
-import numba
 import numpy as np
 
 from .jagged import Vector, flat, offsets
+from .kernels import kernel
 
 
 class Purpose(IntEnum):
@@ -50,17 +50,18 @@ def draw_group(identity: Vector, groups: int, purpose: Purpose) -> Vector:
     return np.asarray(_mix(identity + np.uint64(purpose)) % np.uint64(groups), dtype=np.int64)
 
 
-@numba.njit(cache=True)
 def _mix(state: Vector) -> Vector:
     """Return the output of the SplitMix64 generator for this state."""
     state = state + np.uint64(0x9E3779B97F4A7C15)
-    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    mixed: Vector = state ^ (state >> np.uint64(31))
-    return mixed
+    state ^= state >> np.uint64(30)
+    state *= np.uint64(0xBF58476D1CE4E5B9)
+    state ^= state >> np.uint64(27)
+    state *= np.uint64(0x94D049BB133111EB)
+    state ^= state >> np.uint64(31)
+    return state
 
 
-@numba.njit(cache=True)
+@kernel(_mix)
 def _absorb(identity: Vector, words: Vector, starts: Vector) -> None:
     for event in range(len(identity)):
         for word in words[starts[event] : starts[event + 1]]:

@@ -35,6 +35,12 @@ def offsets_from(lengths: Vector) -> Vector:
     return np.concatenate([np.zeros(1, np.int64), np.cumsum(lengths, dtype=np.int64)])
 
 
+def rows_from(firsts: Vector, lengths: Vector) -> Vector:
+    """Return runs of consecutive rows, with these first rows and lengths, joined."""
+    starts = offsets_from(lengths)
+    return np.asarray(np.arange(starts[-1]) + np.repeat(firsts - starts[:-1], lengths))
+
+
 def as_lists(items: Vector | ak.Array, list_offsets: Vector) -> ak.Array:
     """Cut ``items`` into lists: the inverse of :func:`flat` and :func:`offsets`."""
     return ak.Array(

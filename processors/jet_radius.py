@@ -10,7 +10,6 @@ from .errors import InputError
 from .flat_jets import MAX_CONSTITUENTS
 from .jagged import Vector, counts, flat, offsets_from
 from .kinematics import four_momenta
-from .reclustering import ANTI_KT, CAMBRIDGE, KT, least_radii
 
 RADIUS_SETTING = "files.jet_radius"
 _SAMPLE = 300
@@ -133,6 +132,8 @@ class _Sample:
 
     def reclustered(self, rapidity: Vector) -> Vector:
         """Return the least radius by algorithm, anti-kT first, and by jet."""
+        from .reclustering import ANTI_KT, CAMBRIDGE, KT, least_radii  # noqa: PLC0415 - numba.
+
         momenta = four_momenta(self.pt, rapidity, self.d_phi).T.copy()
         starts = offsets_from(self.sizes)
         return np.stack([least_radii(starts, momenta, power) for power in (ANTI_KT, CAMBRIDGE, KT)])

@@ -7,13 +7,12 @@ kernel uses no function or constant of another module; Python passes arrays betw
 import math
 
 import awkward as ak
-import numba
 import numpy as np
 
 from .jagged import Vector, flat, offsets
+from .kernels import kernel
 
 
-@numba.njit(cache=True, inline="always")
 def _delta_phi(first: float, second: float) -> float:
     """Return ``first - second`` in [-pi, pi], for two angles in that range."""
     difference = first - second
@@ -22,7 +21,7 @@ def _delta_phi(first: float, second: float) -> float:
     return difference + math.tau if difference < -math.pi else difference
 
 
-@numba.njit(cache=True)
+@kernel(_delta_phi)
 def from_axis(
     axis_eta: Vector, axis_phi: Vector, starts: Vector, eta: Vector, phi: Vector
 ) -> tuple[Vector, Vector]:
@@ -71,7 +70,7 @@ def _directions(objects: ak.Array) -> tuple[Vector, Vector, Vector]:
     return offsets(objects), flat(objects["eta"], np.float64), flat(objects["phi"], np.float64)
 
 
-@numba.njit(cache=True)
+@kernel(_delta_phi)
 def _nearest(
     starts: Vector,
     eta: Vector,
@@ -92,7 +91,7 @@ def _nearest(
     return rows
 
 
-@numba.njit(cache=True)
+@kernel(_delta_phi)
 def _most_opposite(
     starts: Vector,
     eta: Vector,

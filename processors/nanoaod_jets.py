@@ -9,7 +9,7 @@ import numpy as np
 from . import nanoaod_objects as objects
 from .branches import first_present
 from .errors import InputError
-from .jagged import Vector, as_lists, counts, flat, offsets, offsets_from
+from .jagged import Vector, as_lists, counts, flat, offsets, offsets_from, rows_from
 from .layout import NanoAODChoices
 from .nanoaod_identification import LEAST_ISOLATED_PT, jet_criteria
 from .nanoaod_objects import DIRECTION, leaves
@@ -161,12 +161,31 @@ def _is_clean(branches: Mapping[str, ak.Array], jets: ak.Array, choices: NanoAOD
     clean = objects.passing(branches, choices.jets, jet_criteria(branches, choices))
     isolated = objects.read(branches, ("photons", "leptons") if choices.overlap else (), choices)
     for others in zip_collections(isolated).values():
-        clean &= is_apart(jets, others, choices.overlap)
+        clean &= is_apart(_directions(jets), _directions(others), choices.overlap)
     return clean
 
 
-def is_apart(jets: ak.Array, isolated: ak.Array, within: float) -> Vector:
-    """Return which jets have none of these photons or leptons within a distance in dR."""
-    from .kinematics import nearest  # noqa: PLC0415 - It loads numba.
+class Directions(NamedTuple):
+    """Lists of objects, as flat arrays."""
 
-    return nearest(jets, isolated[isolated["pt"] > LEAST_ISOLATED_PT], within) < 0
+    starts: Vector
+    pt: Vector
+    eta: Vector
+    phi: Vector
+
+
+def _directions(lists: ak.Array) -> Directions:
+    return Directions(offsets(lists), *(flat(lists[name]) for name in DIRECTION))
+
+
+def is_apart(jets: Directions, isolated: Directions, within: float) -> Vector:
+    """Return which jets have none of these photons or leptons within a distance in dR."""
+    hard = np.flatnonzero(isolated.pt > LEAST_ISOLATED_PT)
+    event = np.searchsorted(isolated.starts, hard, "right") - 1
+    sizes = np.diff(jets.starts)[event]
+    other, jet = np.repeat(hard, sizes), rows_from(jets.starts[event], sizes)
+    d_eta = np.subtract(jets.eta[jet], isolated.eta[other], dtype=np.float64)
+    d_phi = np.abs(np.subtract(jets.phi[jet], isolated.phi[other], dtype=np.float64))
+    apart = np.ones(len(jets.eta), bool)
+    apart[jet[np.hypot(d_eta, np.minimum(d_phi, np.abs(2 * np.pi - d_phi))) < within]] = False
+    return apart

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import IO, Any
 
+from fsspec.implementations.local import LocalFileSystem
+
 from .errors import UnreadableFileError
 from .file_start import is_event_file, is_parquet, written_size
 from .paths import check_unchanged, fingerprint, is_on_the_web, locate, read_start
@@ -56,6 +58,9 @@ class StoredFile:
     def _fetch_together(self, ranges: Sequence[Range]) -> list[Any]:
         if len(ranges) == 1:
             return [self._fetch(ranges[0])]
+        if isinstance(self._filesystem, LocalFileSystem):  # fsspec would open it for each range.
+            with self._filesystem.open(self._name) as file:
+                return [os.pread(file.fileno(), stop - start, start) for start, stop in ranges]
         starts, stops = map(list, zip(*ranges, strict=True))
         names = [self._name] * len(ranges)
         return list(self._filesystem.cat_ranges(names, starts, stops, **self._options))

@@ -73,12 +73,14 @@ def test_only_a_small_job_goes_without_workers(stock_delphes, monkeypatch, few, 
 
 def test_kernels_are_cached_where_the_package_cannot_be_written(tmp_path):
     (package := tmp_path / "installed").mkdir()
-    for name in ("identity.py", "jagged.py"):
+    for name in ("identity.py", "jagged.py", "kernels.py"):
         shutil.copy(Path(identity.__file__).with_name(name), package)
     (package / "__pycache__").touch()  # Unlike permissions, this also stops root.
     code = (
-        "import numpy; from installed.identity import _mix; _mix(numpy.zeros(1, 'u8'));"
-        "print(len(_mix.stats.cache_hits))"
+        "import numpy, awkward; from installed import identity, kernels;"
+        "identity.hash_events(numpy.zeros(1), awkward.Array([[1.0]]));"
+        "kernel = kernels.compiled(identity._absorb.__wrapped__, (identity._mix,));"
+        "print(len(kernel.stats.cache_hits))"
     )
     environment = os.environ | {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path / "cache")}
     environment.pop("NUMBA_CACHE_DIR", None)

@@ -10,7 +10,6 @@ from ..identity import hash_events
 from ..jagged import Vector, as_lists, counts, flat, offsets, offsets_from
 from ..layout import STOCK, Layout
 from ..records import CORRELATED_FIELDS, HELIX_FIELDS, Columns
-from .decays import classify
 from .groups import least, pick
 
 FORMAT = "BESIII DST"
@@ -97,6 +96,8 @@ def _decays(branches: Mapping[str, ak.Array]) -> Columns:
     order = np.argsort(key)
     row = np.searchsorted(key[order], wanted).clip(max=len(key) - 1)
     position = np.where((mother >= 0) & (key[order][row] == wanted), row - first, -1)
+    from .decays import classify  # noqa: PLC0415 - It loads numba.
+
     plus, minus = classify(pdg[order], position[order], offsets(particles))
     return {"decays_plus": ak.Array(plus), "decays_minus": ak.Array(minus)}
 

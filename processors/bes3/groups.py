@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import awkward as ak
-import numba
 import numpy as np
 
 from ..jagged import Vector, counts, flat, offsets_from
+from ..kernels import kernel
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def pairs(first: Vector, second: Vector) -> tuple[Vector, Vector]:
     return left, np.arange(len(left)) + (low - offsets_from(partners)[:-1])[left]
 
 
-@numba.njit(cache=True)
+@kernel()
 def least(values: Vector, owner: Vector, owners: int) -> Vector:
     """Return the row of each owner's smallest value, or -1 if it has no row."""
     best = np.full(owners, -1)

@@ -1,22 +1,22 @@
 """The identified objects of CMS NanoAOD."""
 
+import functools
 import re
 from collections.abc import Sequence
 
-import awkward as ak
 import numpy as np
 
 from ... import nanoaod, nanoaod_jets
 from ... import nanoaod_identification as identification
 from ...errors import InputError
 from ...expressions.catalogue import EVENTS, Identification
-from ...jagged import Vector, as_records
+from ...jagged import Vector
 from ...layout import Layout, NanoAODChoices
 from ...nanoaod_identification import Criterion
 from ..objects import Column, Objects, Offer
 from ..own_branches import OwnBranches
 from ..recipes import ChunkReader, Recipe, branches_of_all, derived, from_arrays
-from ..storage import BranchTypes
+from ..storage import UNSUPPORTED, BranchTypes
 from .substructure import add_substructure, lack_substructure
 
 _DIRECTION = ("pt", "eta", "phi")
@@ -35,7 +35,7 @@ def is_slimmed(types: BranchTypes) -> bool:
     """Return whether a tree without event numbers has a collection that is spelt as in NanoAOD."""
     prefixes = ["Jet", *(prefix for prefix, _ in _LEPTONS_AND_PHOTONS.values())]
     return any(
-        all(name in types for name in (f"n{prefix}", *(f"{prefix}_{leaf}" for leaf in _DIRECTION)))
+        all(types.get(f"{prefix}_{leaf}", UNSUPPORTED).is_list for leaf in _DIRECTION)
         for prefix in prefixes
     )
 
@@ -135,18 +135,11 @@ def _add_jets(
 
 
 def _apart(jets: Objects, others: Objects, within: float) -> Recipe[Vector]:
-    def zipped(objects: Objects, leaves: Sequence[str]) -> Recipe[ak.Array]:
-        return derived(
-            lambda starts, *columns: as_records(dict(zip(leaves, columns, strict=True)), starts),
-            objects.starts,
-            *(objects[leaf] for leaf in leaves),
-        )
-
-    return derived(
-        lambda axes, isolated: nanoaod_jets.is_apart(axes, isolated, within),
-        zipped(jets, ("eta", "phi")),
-        zipped(others, _DIRECTION),
+    both = (
+        derived(nanoaod_jets.Directions, objects.starts, *(objects[leaf] for leaf in _DIRECTION))
+        for objects in (jets, others)
     )
+    return derived(functools.partial(nanoaod_jets.is_apart, within=within), *both)
 
 
 def _add_constituents(

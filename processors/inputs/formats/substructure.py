@@ -6,7 +6,7 @@ import awkward as ak
 import numpy as np
 
 from ...errors import InputError
-from ...jagged import Vector, as_lists, as_records, flat, offsets_from
+from ...jagged import Vector, as_lists, as_records, flat, offsets_from, rows_from
 from ...jet_radius import RADIUS_SETTING, check_width
 from ...jet_variables import OBSERVABLES
 from ...records import PARTS, Columns
@@ -23,7 +23,8 @@ _COUNTS = ("n_charged", "n_neutral", "abs_charge")
 
 def lack_substructure(offer: Offer, reason: str) -> None:
     """Say why the jets have no constituents."""
-    names = [CONSTITUENTS, *(f"jets.{name}" for name in SUBSTRUCTURE)]
+    stored = offer.objects["jets"].fields if "jets" in offer.objects else {}
+    names = [CONSTITUENTS, *(f"jets.{name}" for name in SUBSTRUCTURE if name not in stored)]
     offer.absent |= dict.fromkeys(names, reason)
 
 
@@ -71,8 +72,9 @@ def add_substructure(
         name: Column("int" if name in _COUNTS else "float", derived(itemgetter(name), table))
         for name in SUBSTRUCTURE
     }
-    # NanoAOD's fat jets have a tau1 of their own, which stays in events.FatJet.
-    offer.objects["jets"] = Objects({**jets.fields, **observables}, jets.offsets, jets.origin)
+    # NanoAOD's fat jets have a tau1 of their own, with or without constituents.
+    added = {name: column for name, column in observables.items() if name not in jets.fields}
+    offer.objects["jets"] = Objects({**jets.fields, **added}, jets.offsets, jets.origin)
 
 
 def summed_charge(columns: Columns) -> Vector:
@@ -97,8 +99,7 @@ def _sizes(columns: Columns, jet_rows: Vector, pt: Vector) -> Vector:
 
 
 def _member_rows(columns: Columns, jet_rows: Vector, sizes: Vector) -> Vector:
-    firsts = offsets_from(flat(columns["jets_size"]))[jet_rows]
-    return np.asarray(np.arange(sizes.sum()) + np.repeat(firsts - offsets_from(sizes)[:-1], sizes))
+    return rows_from(offsets_from(flat(columns["jets_size"]))[jet_rows], sizes)
 
 
 def _nested(starts: Vector, eta: Vector, phi: Vector, sizes: Vector, *members: Vector) -> ak.Array:

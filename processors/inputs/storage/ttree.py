@@ -11,6 +11,7 @@ import uproot
 from uproot.interpretation.identify import UnknownInterpretation
 from uproot.interpretation.numerical import Numerical
 
+from ...deferred_branches import Deferred
 from ...expressions.catalogue import Kind
 from ...stored_files import StoredFile
 from . import UNSUPPORTED, BranchType, Stored, flattened, kind_of
@@ -25,6 +26,11 @@ _STREAMER_KINDS: dict[int, Kind] = {
     18: "bool",
 }
 """The values of ROOT's ``fStreamerType`` that stand for one number."""
+_LEAF_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("TLeafB", "TLeafS", "TLeafI", "TLeafL", "TLeafG"), "int"),
+    **dict.fromkeys(("TLeafF", "TLeafD"), "float"),
+    "TLeafO": "bool",
+}
 
 
 class TreeStore:
@@ -108,6 +114,12 @@ def _member_type(member: Any, counter: str) -> BranchType:
 
 
 def _type_of(branch: Any) -> BranchType:
+    if isinstance(branch, Deferred) and branch.plain:
+        kind, leaf = _LEAF_KINDS.get(branch.plain.leaf_class), branch.plain.counter_leaf
+        if kind and leaf is None:
+            return BranchType(kind)
+        if kind and (counter := _branch_of(leaf)):
+            return BranchType(kind, is_list=True, counter=counter)
     try:
         numbers = branch.interpretation
     except (UnknownInterpretation, NotImplementedError):
@@ -116,10 +128,16 @@ def _type_of(branch: Any) -> BranchType:
     numbers = numbers.content if is_jagged else numbers
     if not isinstance(numbers, Numerical) or isinstance(numbers, uproot.AsStridedObjects):
         return UNSUPPORTED
-    counter = branch.count_branch if is_jagged and branch.classname == "TBranch" else None
-    if counter is None or len(counter.member("fLeaves")) != 1:
-        return _typed(numbers.to_dtype, is_jagged)
-    return _typed(numbers.to_dtype, is_jagged, counter.name)
+    leaf = branch.count_leaf if is_jagged and branch.classname == "TBranch" else None
+    return _typed(numbers.to_dtype, is_jagged, "" if leaf is None else _branch_of(leaf))
+
+
+def _branch_of(leaf: Any) -> str:
+    """Return the name of the branch that holds this leaf alone, if there is one."""
+    owner = leaf.parent
+    if getattr(owner, "classname", "") != "TBranch" or [*owner.member("fLeaves")] != [leaf]:
+        return ""
+    return str(owner.name)
 
 
 def _typed(dtype: np.dtype[Any], depth: int = 0, counter: str = "") -> BranchType:
@@ -129,7 +147,10 @@ def _typed(dtype: np.dtype[Any], depth: int = 0, counter: str = "") -> BranchTyp
 
 def _leaf_list(branch: Any) -> dict[str, BranchType]:
     """Return the types of a branch's leaves, if it has several, as in ``x/F:y/F``."""
-    if branch.classname != "TBranch" or type(branch.interpretation) is not uproot.AsDtype:
+    if branch.classname != "TBranch" or any(
+        leaf.classname not in _LEAF_KINDS or leaf.member("fLeafCount") is not None
+        for leaf in branch.member("fLeaves")
+    ):
         return {}
     dtype = branch.interpretation.to_dtype
     return {name: _typed(dtype[name]) for name in dtype.names or ()}
