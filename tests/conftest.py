@@ -19,7 +19,7 @@ from rarefind.workflow.embedded import read_listing
 
 ROOT = Path(__file__).parents[1]
 SHARED_FIXTURES = ("demo_folder", "quick_ds_run", "cluster")
-NO_EXECUTOR = {"config", "demo", "export", "new", "svfit"}
+NO_EXECUTOR = {"config", "demo", "export", "inspect", "new", "svfit"}
 EXECUTOR_OPTIONS = {"--executor", "--workers", "--scheduler"}
 
 

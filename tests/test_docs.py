@@ -121,7 +121,10 @@ def test_dataset_lists_load(text, tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name.replace("*", "a")).touch()
     (tmp_path / "datasets.json").write_text(text)
-    assert len(load_datasets(tmp_path / "datasets.json")) == len(json.loads(text))
+    names = {
+        dataset.name.partition("__")[0] for dataset in load_datasets(tmp_path / "datasets.json")
+    }
+    assert names == set(json.loads(text))
 
 
 @pytest.mark.filterwarnings("ignore::Warning:(coffea|uproot)")

@@ -16,6 +16,7 @@ import uproot
 
 from rarefind.processors import identity, trees
 from rarefind.processors.files import inspect
+from rarefind.processors.inputs import open_input
 from rarefind.processors.layout import STOCK
 from rarefind.workflow import processing
 from rarefind.workflow.executors import Execution
@@ -87,12 +88,15 @@ def test_kernels_are_cached_where_the_package_cannot_be_written(tmp_path):
     assert [python(code, cwd=tmp_path, env=environment) for _ in range(2)] == ["0\n", "1\n"]
 
 
-def test_a_wide_rntuple_opens_with_no_more_work_than_a_ttree(tmp_path):
+def test_a_wide_file_opens_with_less_work_than_a_ttree_in_plain_uproot(tmp_path):
     triggers = {f"HLT_path{number}": np.zeros(5, bool) for number in range(700)}
     content, calls = nano_files.branches([{}] * 5) | triggers, {}
-    for kind in ("TTree", "RNTuple"):
+    for kind in ("RNTuple", "TTree"):
         path = nano_files.write(tmp_path / f"{kind}.root", content, kind=kind)
         with cProfile.Profile() as profile:
             assert {"Tau_pt", *triggers} <= set(trees.tree_branches(path, "Events"))
+            assert open_input(path, None, STOCK).entries == 5
         calls[kind] = pstats.Stats(profile).total_calls
-    assert calls["RNTuple"] < calls["TTree"]
+    with cProfile.Profile() as profile, uproot.open(path) as file:
+        assert set(triggers) <= set(file["Events"].keys())
+    assert max(calls.values()) < pstats.Stats(profile).total_calls

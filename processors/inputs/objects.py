@@ -87,4 +87,4 @@ class Offer:
 
 
 def _places(starts: Vector) -> Vector:
-    return np.arange(starts[-1]) - np.repeat(starts[:-1], np.diff(starts))
+    return np.asarray(np.arange(starts[-1]) - np.repeat(starts[:-1], np.diff(starts)))

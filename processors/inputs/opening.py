@@ -21,7 +21,7 @@ from .recipes import ChunkReader
 from .schema import Schema, schema_of
 from .source import BranchSource
 from .storage import Store
-from .storage.nested import rntuple_store
+from .storage.rntuple import rntuple_store
 from .storage.ttree import TreeStore
 
 _KNOWN_TREES = (delphes.TREE, skim.TREE, dst.TREE, nanoaod.TREE)
@@ -157,9 +157,9 @@ def _store(file: StoredFile, tree: str) -> Store:
     return TreeStore(file, content) if isinstance(content, uproot.TTree) else rntuple_store(content)
 
 
-def _find_tree(file: StoredFile, preferred: str | None, stated: str | None) -> str:
+def _find_tree(file: StoredFile, preferred: str, stated: str | None) -> str:
     classes = open_stored(file).classnames(cycle=False)
-    trees = [name for name, kind in classes.items() if kind in _TREE_CLASSES]
+    trees: list[str] = [name for name, kind in classes.items() if kind in _TREE_CLASSES]
     if stated:
         return stated if stated in trees else find_tree(file.path, [stated])
     if known := [name for name in (preferred, *_KNOWN_TREES) if name in trees]:

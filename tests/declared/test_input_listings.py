@@ -41,7 +41,9 @@ def test_datasets_listed_by_variation(load):
     variations = {"nominal": listed("a"), "scaleup": listed("b"), "ME_var": listed("c", xsec=9)}
     ttbar = variations | {"xsec": 8, "metadata": {"sum_genweights": 5}}
     datasets = pair_variations(load({"ttbar": ttbar, "data": {"nominal": listed("d")}}))
-    assert [(d.name, d.process, d.is_data, d.xsec, d.sum_weights, d.replaces) for d in datasets] == [
+    assert [
+        (d.name, d.process, d.is_data, d.xsec, d.sum_weights, d.replaces) for d in datasets
+    ] == [
         ("data", "data", True, None, None, None),
         ("ttbar", "ttbar", False, 8, 5, None),
         ("ttbar__ME_var", "ttbar", False, 9, None, "ttbar"),
@@ -122,7 +124,7 @@ def test_inspect_spells_names_and_shows_no_content(rarefind, tmp_path):
 def test_inspect_follows_a_declared_search(tmp_path):
     path = nano_files.write(tmp_path / "a.root", nano_files.branches([{}]))
     (config := tmp_path / "search.toml").write_text(
-        '[files.nanoaod]\nphoton_id = "Tight"\n[variables]\nx = {value = "met.pt", bins = [1, 0, 1]}'
+        '[files.nanoaod]\nphoton_id = "Tight"\n[variables]\nx = {value = "met.pt", bins = [1,0,1]}'
     )
     assert "cut-based Tight" in describe_file(path, config)
 

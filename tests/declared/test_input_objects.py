@@ -212,7 +212,9 @@ def test_real_jets_agree_with_a_plain_loop(reference_data):
                 index
                 for index, (bits, eta, phi) in enumerate(zip(*event_jets, strict=True))
                 if bits & 2
-                and all(math.hypot(eta - y, math.remainder(phi - f, math.tau)) >= 0.4 for y, f in hard)
+                and all(
+                    math.hypot(eta - y, math.remainder(phi - f, math.tau)) >= 0.4 for y, f in hard
+                )
             ]
         )
     assert whole["jets.index"] == expected
@@ -222,7 +224,9 @@ def test_real_jets_agree_with_a_plain_loop(reference_data):
 def test_real_pfnano_equals_the_reader_of_skims(reference_data):
     path = reference_data / "cms-pfnano.root"
     jets = to_records(read_file(inspect(str(path), ["jets"]))).jets
-    assert Whole(path, size=4)["jets.lha"] == jet_observables(jets[jets.clean == 1], 0.4).lha.tolist()
+    assert (
+        Whole(path, size=4)["jets.lha"] == jet_observables(jets[jets.clean == 1], 0.4).lha.tolist()
+    )
 
 
 def test_open_data_without_identification(reference_data):

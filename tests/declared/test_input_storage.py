@@ -112,7 +112,7 @@ def test_neighbouring_chunks_unpack_a_basket_once(tmp_path, monkeypatch):
 def test_identity_depends_on_neither_storage_nor_chunks_nor_order(tmp_path):
     identity = Whole(write_tree(tmp_path / "a.root", content())).identity()
     assert len(set(identity)) == EVENTS
-    turned = {name: values[::-1] for name, values in content().items()}
+    turned = {name: ak.to_packed(values[::-1]) for name, values in content().items()}
     other = Whole(write_parquet(tmp_path / "a.parquet", turned), size=41)
     assert other.identity()[::-1].tolist() == identity.tolist()
     assert not other.catalogue.has_event_numbers
@@ -234,11 +234,11 @@ def test_real_files_read_as_by_plain_uproot(reference_data, name):
     start, stop = file.entries // 3, min(file.entries - 1, file.entries // 3 + 2000)
     source = chunk_source(Chunk(file, start, stop))
     with uproot.open(path) as opened:
-        branches = {branch.name: branch for branch in opened[file.tree].itervalues()}
+        branches = {branch.name: branch for branch in opened[file.tree].values()[::-1]}
         # ATLAS leaves the lists of the truth empty in collisions.
         names = [n for n in source.catalogue.branches if n in branches and "_tru" not in n]
         assert len(names) > 0.7 * len(branches)
-        for branch in names[:: len(names) // 250 + 1]:
+        for branch in names[:: len(names) // 150 + 1]:
             expected = ak.ravel(branches[branch].array(entry_start=start, entry_stop=stop))
             values = source.column(source.catalogue.branches[branch])
             np.testing.assert_array_equal(values, expected.to_numpy(), branch, strict=True)

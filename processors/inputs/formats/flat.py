@@ -77,9 +77,8 @@ def _event_numbers(types: BranchTypes, layout: Layout) -> tuple[str, ...]:
     if all(name in types for name in nanoaod.IDENTITY):
         return nanoaod.IDENTITY
     if stated := layout.ntuple.event_numbers:
-        wrong = [
-            name for name in stated if types.get(name) not in map(BranchType, ("int", "float"))
-        ]
+        numbers = {BranchType("int"), BranchType("float")}
+        wrong = [name for name in stated if types.get(name) not in numbers]
         if wrong:
             raise InputError(
                 f"files.ntuple.event_numbers names {', '.join(wrong)}, but the file has no such "

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...expressions.catalogue import Kind
-from ...jagged import Vector, flat, offsets
+from ...jagged import Vector
 
 _KINDS: dict[str, Kind] = {"b": "bool", "i": "int", "u": "int", "f": "float"}
 
@@ -63,16 +63,21 @@ def kind_of(dtype: np.dtype[Any]) -> Kind | None:
 
 def flattened(name: str, array: ak.Array) -> Stored:
     """Return an awkward array of numbers, or of lists of them, as flat arrays."""
-    layout = array.layout
-    if layout.is_option or (array.ndim > 1 and not layout.is_numpy and layout.content.is_option):
-        if any(ak.any(ak.is_none(array, axis=axis)) for axis in range(array.ndim)):
-            raise InputError(
-                f"{name} has null entries. Store a number in their place, or an empty list."
-            )
-        array = ak.drop_none(array)
+    layout = _without_nulls(name, array.layout)
     if array.ndim == 1:
-        return Stored(_native(ak.to_numpy(array, allow_missing=False)))
-    return Stored(_native(flat(array)), offsets(array))
+        return Stored(_native(layout.to_backend_array()))
+    lists = layout.to_ListOffsetArray64(True)  # noqa: FBT003
+    items = _without_nulls(name, lists.content[: lists.offsets[-1]])
+    return Stored(_native(items.to_backend_array()), _native(lists.offsets.data))
+
+
+def _without_nulls(name: str, layout: Any) -> Any:
+    present = layout.project() if layout.is_option or layout.is_indexed else layout
+    if len(present) != len(layout):
+        raise InputError(
+            f"{name} has null entries. Store a number in their place, or an empty list."
+        )
+    return present
 
 
 def _native(values: Vector) -> Vector:

@@ -89,13 +89,3 @@ def leaves_of(form: Any, path: FieldPath = (), lists: tuple[int, ...] = ()) -> I
 def field_at(records: ak.Array, path: FieldPath) -> ak.Array:
     """Return a field of nested records."""
     return functools.reduce(lambda array, name: array[name], path, records)
-
-
-def rntuple_store(rntuple: Any) -> NestedStore:
-    """Return the store of uproot's RNTuple."""
-    form = rntuple.to_akform()[0]
-
-    def fetch(path: FieldPath, start: int, stop: int) -> ak.Array:
-        return field_at(rntuple, path).array(entry_start=start, entry_stop=stop)
-
-    return NestedStore(leaves_of(form), int(rntuple.num_entries), fetch)

@@ -96,7 +96,10 @@ class TreeStore:
 
 def _described(node: Any, parent: str = "") -> Iterator[tuple[str, Any, BranchType]]:
     """Yield each branch that holds values, with its parent's name and its type."""
-    for branch in node.branches:
+    by_name: dict[str, Any] = {}
+    for branch in node.branches:  # Of two with one name, ROOT finds the first.
+        by_name.setdefault(branch.name, branch)
+    for branch in by_name.values():
         if not branch.branches:
             yield parent, branch, _type_of(branch)
         elif branch.member("fType", none_if_missing=True) == _CLONES:
