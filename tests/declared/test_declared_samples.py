@@ -3,6 +3,7 @@
 import gzip
 import json
 import math
+from pathlib import Path
 
 import pytest
 import toy_lhe
@@ -30,7 +31,7 @@ def muon_pairs(version, events, *, beam=6800, xsec=lambda number: 10 + number):
         rows += [(13 * sign, f"{sign * px} {sign * py} 0 100.0001 0.106 1") for sign in (1, -1)]
         if version == 2:
             lines += [f"E {number} -1 -1 -1 -1 0 0 1 1 2 0 1 {number + 1}", "U GEV MM"]
-            lines += [f"C {xsec(number)} 0.1"] * bool(xsec) if xsec else []
+            lines += [f"C {xsec(number)} 0.1"] if xsec else []
             lines += ["V -1 0 0 0 0 0 2 2 0"]
             lines += [
                 f"P {place} {code} {row} 0 0 {-(place < 3)} 0"
@@ -112,6 +113,17 @@ def test_a_wrong_expression_is_found_before_anything_is_simulated(folder, rarefi
     assert not list(folder.rglob("*.root"))
 
 
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize("name", ["examples/h-z-a.toml", "docs/declared/samples.md"])
+def test_the_examples_pass_every_check_before_their_simulation(name, refusal, monkeypatch):
+    text = (Path(__file__).parents[2] / name).read_text("utf-8")
+    search = text.split("```")[1].removeprefix("toml") if "```" in text else text
+    assert len(search.splitlines()) <= 50
+    Path("a.toml").write_text(search, "utf-8")
+    monkeypatch.setenv("RAREFIND_DELPHES", "nowhere")
+    assert "Simulating needs Delphes" in refusal("run", "a.toml", "--executor", "iterative")
+
+
 @pytest.mark.usefixtures("delphes")
 @pytest.mark.parametrize("version", [2, 3])
 def test_hepmc_events_keep_their_weights_and_cross_section(version, folder, rarefind, monkeypatch):
@@ -138,7 +150,7 @@ def test_a_run_simulates_once_and_only_what_its_datasets_lack(folder, rarefind):
     (folder / "a.toml").write_text(text)
 
     def yields(*options, simulates):
-        said = rarefind("run", "a.toml", "--until", "report", *options).stderr
+        said = rarefind("run", "a.toml", *options).stderr
         assert ("events to go" in said) == simulates
         cutflow = package.open("results/a").results["cutflow"]
         return {process: rows["all events"]["yield"] for process, rows in cutflow.items()}

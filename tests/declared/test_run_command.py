@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ import uproot
 from spreading import environment
 
 import rarefind as package
+from rarefind.workflow.analysis.running.example import EXAMPLE_DATASETS
 from rarefind.workflow.analysis.running.reading import read_declaration
 
 MANUAL = Path(__file__).parents[2] / "docs" / "declared"
@@ -59,6 +61,30 @@ def test_the_example_runs_to_a_limit_and_says_whose_data_it_has(folder, rarefind
     peak = run.histograms["signal"]["mass"][:, "nominal", 600j]
     counted = 2 * peak["dy"].value ** 0.5 / peak["zprime_600"].value * limits["zprime_600"]["xsec"]
     assert 0.9 < limits["zprime_600"]["expected"][2] / counted < 1.6
+
+
+def block(page, language):
+    return re.search(rf"```{language}\n(.*?)```", (MANUAL / page).read_text("utf-8"), re.DOTALL)[1]
+
+
+@pytest.mark.usefixtures("folder")
+def test_the_tutorial_reaches_an_observed_limit(rarefind):
+    Path("mine.toml").write_text(block("tutorial.md", "toml"), "utf-8")
+    Path("files.json").write_text(listing := block("tutorial.md", "json"))
+    sources = ("pseudo_data", "dy_350", "dy_700", "ttbar_600", "zprime_500", "zprime_700")
+    for entry, name in zip(json.loads(listing).values(), sources, strict=True):
+        (path := Path(entry["files"][0].replace("*", "a"))).parent.mkdir(exist_ok=True)
+        shutil.copy(EXAMPLE_DATASETS.with_name(f"{name}.root"), path)
+    rarefind("run", "mine.toml", "--datasets", "files.json", "--unblind")
+    limits = package.open("results/mine").limits
+    assert list(limits.mass) == [500, 700]
+    assert (limits.observed / limits.expected).between(0.3, 3).all()
+
+
+@pytest.mark.usefixtures("folder")
+def test_the_manuals_program_runs(capsys):
+    exec(block("python.md", "python"), {})
+    assert "ttbar" in capsys.readouterr().out
 
 
 def test_the_example_data_replace_no_real_result(folder, rarefind, refusal):
