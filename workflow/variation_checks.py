@@ -79,10 +79,10 @@ def check_factors(stage: Run[Any], variations: Sequence[Variation]) -> None:
             for number, dataset in datasets.items():
                 factor = summary.varied[number, place] / summary.nominal[number]
                 check_mean_factor(weight.name, dataset.name, factor)
-        changes = summary.changes[:, places[weight.name]].any(axis=1)
+        changes = summary.changes[:, places[weight.name]]
         check_changes(
             weight.name,
-            [(dataset.process, changes[number]) for number, dataset in datasets.items()],
+            [(dataset.process, changes[number].any()) for number, dataset in datasets.items()],
             must_change_all=bool(weight.processes) or split_item(weight.up)[1] is not None,
         )
     # A trial may read no event of the one bin that a scale factor's variation is for.

@@ -1,17 +1,22 @@
 """Eras, signal points, variation datasets and the normalisation of a declared search."""
 
+import json
 from contextlib import nullcontext
+from itertools import product
 
 import pytest
 from corrected_runs import (
     assert_equal,
     bins,
+    correction,
     declared,
     generate,
     generator,
+    listing,
     loop,
     scaled,
     total,
+    write_corrections,
     yields_of,
 )
 
@@ -102,6 +107,33 @@ def test_comparable_simulation_lacks_what_is_blinded(tmp_path):
     assert_equal(shown, loop(left, lambda event: generator(event) * event["puWeight"]))
     assert not shown[:, 3].any()
     assert_equal(bins(yields, "b", region="shown"), loop(FIRST, generator))
+
+
+def test_a_run_with_eras_notices_an_edited_correction(tmp_path, rarefind):
+    (tmp_path / "search.toml").write_text(
+        f"""{X}luminosity = {{2017 = 400, 2018 = 600}}
+        weight = 'events.genWeight * correction("k.json", "k", events.x)'
+        processes.signal = "s"
+        fit = {{variables = {{all = "x"}}, method = "cls"}}
+        [variations]
+        envelopes = [{{name = "mu", kind = "scales", shared = false, normalise = true}}]
+        """
+    )
+    datasets = {
+        f"{process}_{era}": (generate(seed), {"process": process, "xsec": xsec, "era": era})
+        for seed, ((process, xsec), era) in enumerate(
+            product({"b": 1, "s": 0.1}.items(), ["2017", "2018"])
+        )
+    }
+    (tmp_path / "sets.json").write_text(json.dumps(listing(tmp_path, datasets)))
+    arguments = [tmp_path / "search.toml", "--datasets", tmp_path / "sets.json", "--until", "fit"]
+    for factor in (1.0, 2.0):
+        write_corrections(tmp_path / "k.json", correction("k", factor, x="real"))
+        rarefind("run", *arguments, "--out", tmp_path / "run")
+        [channel] = json.loads((tmp_path / "run/workspaces/s.json").read_text())["channels"]
+        samples = {sample["name"]: sample for sample in channel["samples"]}
+        assert sum(samples["b"]["data"]) == pytest.approx(1000 * factor)
+        assert {"syst_mu_2017", "syst_mu_2018"} <= {m["name"] for m in samples["b"]["modifiers"]}
 
 
 def test_a_trial_stands_for_the_whole(tmp_path):

@@ -155,23 +155,57 @@ def test_a_scale_that_changes_nothing_is_refused(tmp_path, refusal):
     assert "no cut, variable or region depends" in refusal("run", *arguments)
 
 
-def test_the_taus_of_delphes_are_a_part_of_its_jets(tmp_path):
+def is_tau(jet):
+    return jet["area"] > 0.5
+
+
+@pytest.fixture
+def delphes_file(tmp_path):
+    """The events as Delphes writes them, with a generated tau behind each first jet."""
+
     def branch(collection, value):
         return ak.Array([[value(item) for item in collection(event)] for event in EVENTS])
-
-    def is_tau(jet):
-        return jet["area"] > 0.5
 
     leaves = {"PT": "pt", "Eta": "eta", "Phi": "phi", "Mass": "mass"}
     branches = {f"Jet.{k}": branch(itemgetter("Jet"), itemgetter(v)) for k, v in leaves.items()}
     branches["Jet.TauTag"] = branch(itemgetter("Jet"), lambda jet: 2 + is_tau(jet))
+    branches |= {f"Particle.{k}": branches[f"Jet.{k}"][:, :1] for k in leaves}
+    branches["Particle.PID"] = branch(lambda event: event["Jet"][:1], lambda _: -15)
+    branches["Weight.Weight"] = branch(lambda e: np.multiply(e["PSWeight"], generator(e)), float)
     leaves = {"MissingET.MET": "MET_pt", "MissingET.Phi": "MET_phi", "MissingET.Eta": "x"}
     leaves |= {"Event.Weight": "genWeight", "Event.Number": "event", "Event.ProcessID": "run"}
     branches |= {k: branch(lambda event: [event], itemgetter(v)) for k, v in leaves.items()}
     with uproot.recreate(path := tmp_path / "delphes.root") as file:
         file.mktree("Delphes", {k: v.type.content for k, v in branches.items()}).extend(branches)
+    return path
+
+
+def test_delphes_has_whole_weights_and_true_taus(tmp_path, delphes_file):
+    settings = """
+    events.scale_factors = [{name = "id", objects = "true_taus", value = 0.5}]
+    variations.weights = [{name = "v", up = "Weight.Weight[2]"}]
+    """
+    yields = yields_of(tmp_path, search(settings, m="met.pt"), a=(delphes_file, {}))
+
+    def weight(event):
+        first = event["Jet"][:1]
+        matched = [
+            jet
+            for jet in filter(is_tau, event["Jet"])
+            if abs(
+                cmath.phase(vector(jet) / vector(first[0])) + 1j * (jet["eta"] - first[0]["eta"])
+            )
+            < 0.4
+            and first[0]["pt"] > 0.7 * jet["pt"]
+        ]
+        return generator(event) * event["PSWeight"][2] * 0.5 ** len(matched)
+
+    check(yields, "v_up", weight=weight, m=itemgetter("MET_pt"))
+
+
+def test_the_taus_of_delphes_are_a_part_of_its_jets(tmp_path, delphes_file):
     values = {"j": "events.Jet.PT", "t": "taus.pt", "m": "met.pt", "n": "events.MissingET.MET"}
-    yields = yields_of(tmp_path, search(scale("taus"), **values), a=(path, {}))
+    yields = yields_of(tmp_path, search(scale("taus"), **values), a=(delphes_file, {}))
 
     def balanced(event):
         return abs(met(event) - 0.1 * sum(map(vector, filter(is_tau, event["Jet"]))))

@@ -69,7 +69,8 @@ def check_opened(
     ``triggers`` has, by dataset, the sets of declared triggers that its files have.
     """
     has_eras = any(dataset.era for dataset in datasets if not dataset.is_data)
-    present, comparable = defaultdict(set), defaultdict(list)
+    present: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    comparable = defaultdict(list)
     for dataset in datasets:
         declared = for_sample(declaration.events.triggers, Sample.of(dataset), _TRIGGERS)
         if menus := triggers.get(dataset.name):

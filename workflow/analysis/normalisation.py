@@ -183,7 +183,9 @@ def _cutflow(
     parts = [(filled[dataset.name], scales[dataset.name]) for dataset in datasets]
     events = np.sum([part.cutflow_events.values() for part, _ in parts], axis=0)
     expected = np.sum([part.cutflow.values() * scale for part, scale in parts], axis=0)
-    variances = np.sum([part.cutflow.variances() * scale**2 for part, scale in parts], axis=0)
+    variances = np.sum(
+        [np.asarray(part.cutflow.variances()) * scale**2 for part, scale in parts], axis=0
+    )
     return {
         cut: CutYield(int(events[row]), float(expected[row]), math.sqrt(variances[row]))
         for row, cut in enumerate(parts[0][0].cutflow.axes[0])

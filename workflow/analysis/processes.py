@@ -134,8 +134,8 @@ def _point_name(datasets: Sequence[Dataset]) -> str:
     names = {_without_era(dataset) for dataset in datasets}
     if len(names) == 1 and "" not in names:
         return names.pop()
-    values = [value for _, value in first.parameters] or [first.mass]
-    return "_".join([first.process, *(f"{value:.10g}" for value in values if value is not None)])
+    values = dict(first.parameters).values() or ([first.mass] if first.mass else [])
+    return "_".join([first.process, *(f"{value:.10g}" for value in values)])
 
 
 def _without_era(dataset: Dataset) -> str:

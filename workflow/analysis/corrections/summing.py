@@ -10,7 +10,7 @@ from ....processors.jagged import Vector
 from ...datasets import Dataset
 from ...variations import by_side
 from ..declaration import Declaration
-from ..declaration.variations import Reweighting
+from ..declaration.variations import DeclaredWeight, Envelope, Reweighting
 from ..filled import NOMINAL, REGION, VARIATION, Filled, Hist
 from ..processes import by_era
 from .envelopes import envelope_sides
@@ -44,8 +44,10 @@ class ProcessSum:
         self._datasets, self._parameters = datasets, parameters
         self._filled, self._scales = filled, scales
         process, variations = datasets[0].process, declaration.variations
-        entries = [] if datasets[0].is_data else [*variations.weights, *variations.envelopes]
-        entries = [entry for entry in entries if entry.acts_on(process)]
+        declared: list[DeclaredWeight | Envelope] = [*variations.weights, *variations.envelopes]
+        entries = [
+            entry for entry in declared if entry.acts_on(process) and not datasets[0].is_data
+        ]
         self._envelopes = {entry.name: entry for entry in variations.envelopes if entry in entries}
         self._stand_ins = {
             (str(dataset.replaces), side_label(*side)): dataset.name

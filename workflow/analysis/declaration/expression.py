@@ -5,7 +5,7 @@ import re
 import unicodedata
 import uuid
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeAlias, TypeVar
 
 from pydantic import BeforeValidator, PlainSerializer
 
@@ -29,7 +29,7 @@ def _as_key(expression: object) -> object:
 Expression = Annotated[
     str | Callable[..., Any], BeforeValidator(_as_text), PlainSerializer(_as_key, when_used="json")
 ]
-ByEra = Value | dict[str, Value]
+ByEra: TypeAlias = Value | dict[str, Value]
 """One value for all datasets, or a table with one for each era."""
 
 

@@ -170,7 +170,7 @@ class Shift:
     @cached_property
     def _lookup(self) -> Lookup:
         sample, place = self.nominal.sample, (*self.place, "correction")
-        name = for_sample(self.settings.correction or {}, sample, place)
+        name = for_sample(self.settings.correction or "", sample, place)
         if self.settings.file:
             file = str(for_sample(self.settings.file, sample, (*self.place, "file")))
         elif self._jets:

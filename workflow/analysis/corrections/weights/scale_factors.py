@@ -23,10 +23,7 @@ from ...sample import Sample
 from ..building import among_fields, combined, looked_up
 from ..eras import for_sample, formula_for
 from ..files import Loaded, blaming
-
-_TRUE_TAUS = "true_taus"
-_HADRONIC_TAU = 5
-"""The value of NanoAOD's ``Tau_genPartFlav``."""
+from .true_taus import TRUE_TAUS, true_taus
 
 
 @dataclass(frozen=True)
@@ -116,10 +113,8 @@ class _Corrected:
         limits = {"x.pt >": settings.min_pt, "abs(x.eta) <": settings.max_eta}
         tests = [f"({test} {limit!r})" for test, limit in limits.items() if limit is not None]
         if not objects.is_list:
-            is_there = f"(x.{next(iter(objects.fields))} == x.{next(iter(objects.fields))})"
-            self.count = combined(
-                scope, f"where({' & '.join(tests) or is_there}, 1, 0)", place, x=objects
-            )
+            is_chosen = " & ".join(tests) or "not missing(x)"
+            self.count = combined(scope, f"where({is_chosen}, 1, 0)", place, x=objects)
         elif tests:
             self._chosen = combined(scope, " & ".join(tests), place, x=objects)
             self.count = combined(scope, "count(x[chosen])", place, x=objects, chosen=self._chosen)
@@ -159,13 +154,8 @@ class _Corrected:
 
 
 def _objects(formula: Formula, scope: Scope) -> Term:
-    if formula.source == _TRUE_TAUS and _TRUE_TAUS not in scope:
-        if "genPartFlav" not in scope.compile(Formula("taus", formula.place)).fields:
-            raise PlacedError(
-                "Only NanoAOD's taus say which are true. Select them under [define], as true_taus.",
-                formula.place,
-            )
-        return scope.compile(Formula(f"taus[taus.genPartFlav == {_HADRONIC_TAU}]", formula.place))
+    if formula.source == TRUE_TAUS and TRUE_TAUS not in scope:
+        return true_taus(scope, formula.place)
     if not (objects := scope.compile(formula)).is_object:
         raise PlacedError("This must give objects, as muons does, or be 'event'.", formula.place)
     return objects
@@ -179,8 +169,10 @@ def _looked_up(
     sides: tuple[str, ...],
 ) -> dict[str, Term]:
     place = corrected.place
-    file = for_sample(settings.file or {}, sample, (*place, "file"))
-    name = for_sample(settings.correction or {}, sample, (*place, "correction"))
+    assert settings.file is not None
+    assert settings.correction is not None
+    file = for_sample(settings.file, sample, (*place, "file"))
+    name = for_sample(settings.correction, sample, (*place, "correction"))
     fixed = {
         key: for_sample(value, sample, (*place, "fixed", key))
         for key, value in settings.fixed.items()

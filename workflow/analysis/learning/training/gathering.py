@@ -97,6 +97,7 @@ class _Gathering:
                 frame = frame.where(is_present)
         rows = self._rows(plan, frame, self.numbers[step.sample.name])
         sums = sums_of(step, plan.weighting.generated(everything))
+        sums = sums._replace(is_files_own=plan.weighting.is_files_own)
         return [encode_rows(rows.take(rows.weight != 0).records())], sums
 
     def _rows(self, plan: _Plan, frame: Frame, dataset: int) -> Rows:
