@@ -57,6 +57,13 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Keep the compiled expressions of the tests out of the user's cache."""
+    with mock.patch.dict(os.environ, RAREFIND_CACHE=str(tmp_path_factory.mktemp("compiled"))):
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def _one_core():
     with threadpool_limits(1):
         yield

@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import shutil
+import tomllib
 from pathlib import Path
 
 import nano_files
@@ -13,6 +14,7 @@ import toy_lhe
 from workspaces import one_bin, patch_set
 
 from rarefind.analyses.ds_gamma import SEARCH
+from rarefind.workflow.analysis.running.reading import read_declaration
 from rarefind.workflow.datasets import load_datasets
 from rarefind.workflow.embedded import read_listing
 from rarefind.workflow.search import installed_searches, load_search
@@ -20,7 +22,9 @@ from rarefind.workflow.settings import configured
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DECLARED_PAGES = sorted((ROOT / "docs" / "declared").glob("*.md"))
 RUN_ELSEWHERE = {
+    "dimuon.toml": "declared/test_run_command.py",
     "z-jpsi-gamma.toml": "test_retarget.py",
     "hard-core": "test_tutorial.py",
     "--scheduler": "test_ds_gamma.py",
@@ -115,7 +119,14 @@ def test_configs_suit_a_search(text, tmp_path, request):
     assert configured(defaults, tmp_path / "config.toml") != defaults
 
 
-@pytest.mark.parametrize("text", blocks("json"))
+@pytest.mark.parametrize("text", blocks("toml", DECLARED_PAGES))
+def test_declarations_are_valid(text):
+    """Most are excerpts, which need a variable beside them."""
+    content = {"variables": {"mass": {"value": "1", "bins": [1, 0, 1]}}} | tomllib.loads(text)
+    assert read_declaration(content).model_fields_set >= content.keys()
+
+
+@pytest.mark.parametrize("text", blocks("json", [*PAGES, *DECLARED_PAGES]))
 def test_dataset_lists_load(text, tmp_path):
     for name in re.findall(r'"([^"]*\.root)"', text):
         (tmp_path / name).parent.mkdir(exist_ok=True)
@@ -128,13 +139,14 @@ def test_dataset_lists_load(text, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::Warning:(coffea|uproot)")
-@pytest.mark.parametrize("code", blocks("python"))
-def test_python_examples_run_and_print(code, capsys):
+@pytest.mark.parametrize("code", blocks("python", [*PAGES, *DECLARED_PAGES]))
+def test_python_examples_run_and_print(code, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     exec(code, {})
     assert capsys.readouterr().out
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [*PAGES, *DECLARED_PAGES], ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / name if name else page
