@@ -57,6 +57,8 @@ def shown(events):
 
 def test_the_outputs_are_those_of_an_event_loop(rarefind, samples, tmp_path):
     rarefind(*samples.arguments(tmp_path, toy.SEARCH + TRIGGER + toy.VARIATIONS), "--unblind")
+    page = (tmp_path / "run" / "index.html").read_text("utf-8")
+    assert "dy, ttbar, zprime_200: normalised by the sum of the generator" in page
     cutflow = json.loads((tmp_path / "run" / "results.json").read_text())["cutflow"]
     with uproot.open(tmp_path / "run" / "histograms.root") as file:
         for dataset, events in samples.events.items():
@@ -253,10 +255,14 @@ def test_an_edit_redoes_only_what_depends_on_it(rarefind, samples, tmp_path):
     search = toy.SEARCH.replace('wide = {cut = "mass > 100", control = true}', "") + FIT
     redone(search)
     assert redone(search) == []
-    assert redone(search := search.replace('label = "m"', 'label = "mass"')) == ["report"]
-    assert redone(search := search + "uncertainties = {luminosity = 0.02}\n") == ["fit", "report"]
-    assert redone(search := search.replace("[30, 50, 100]", "[30, 60]")) == ["fill", "report"]
-    assert redone(search := search.replace("[5, 50,", "[2, 50,")) == ["fill", "fit", "report"]
+    for old, new, stages in (
+        ('label = "m"', 'label = "mass"', ["report"]),
+        ("free = ", "uncertainties = {luminosity = 0.02}\nfree = ", ["fit", "report"]),
+        ("[30, 50, 100]", "[30, 60]", ["fill", "report"]),
+        ("[5, 50,", "[2, 50,", ["fill", "fit", "report"]),
+    ):
+        search = search.replace(old, new)
+        assert redone(search) == stages
     dy = samples.datasets["dy"] | {"metadata": {"xsec": 2.1}}
     assert not {"check", "select", "fill"} & {*redone(search.replace("1000", "999"), dy=dy)}
 

@@ -32,6 +32,8 @@ class Opened:
 
     files: Mapping[str, Sequence[OpenedFile]]
     skipped_files: Mapping[str, str]
+    notes: Sequence[str] = ()
+    """What the report says of how the files are read."""
 
     def save(self, stage: Run[Any]) -> None:
         """Store them for the later stages, which have the layout in their settings."""

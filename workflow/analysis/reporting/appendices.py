@@ -1,6 +1,6 @@
 """The chapters that record what a run rests on: variations, datasets and expressions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ....stats.variations import relative_changes
@@ -38,10 +38,10 @@ def variations_chapter(yields: Yields) -> Chapter | None:
     return Chapter(lambda _: [section], results={"variations": changes})
 
 
-def datasets_chapter(datasets: Mapping[str, Any]) -> Chapter:
-    """Return the table of the ``datasets`` of results.json."""
+def datasets_chapter(datasets: Mapping[str, Any], notes: Sequence[str]) -> Chapter:
+    """Return the table of the ``datasets`` of results.json, with notes on how they are read."""
     results = {"datasets": datasets}
-    section = Section("Datasets", tables=[dataset_table(results)])
+    section = Section("Datasets", notes, [dataset_table(results)])
     return Chapter(lambda _: [section], results=results)
 
 

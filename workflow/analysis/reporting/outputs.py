@@ -22,7 +22,9 @@ _FEW_FIGURES = 12
 """These are drawn in less time than workers need to start and to import matplotlib."""
 
 
-def write_outputs(stage: Run[Any], declaration: Declaration, yields: Yields) -> None:
+def write_outputs(
+    stage: Run[Any], declaration: Declaration, yields: Yields, notes: Sequence[str] = ()
+) -> None:
     """Write the outputs of these yields, with the chapters of the fit and of the models."""
     fit, learning = _fit(stage, declaration, yields), _learning(stage, declaration)
     binnings = _binnings(declaration, yields)
@@ -34,7 +36,7 @@ def write_outputs(stage: Run[Any], declaration: Declaration, yields: Yields) -> 
         distributions_chapter(declaration.title, yields, binnings, taken),
         learning,
         variations_chapter(yields),
-        datasets_chapter(dataset_results(stage, totals)),
+        datasets_chapter(dataset_results(stage, totals), notes),
         declaration_chapter(declaration),
     ]
     page, results = _bound(stage, declaration.title, [chapter for chapter in chapters if chapter])

@@ -24,7 +24,7 @@ STAGES = (
     _stage(SCORE, "for_train", after=(SELECT, TRAIN), cross_sections=True),
     _stage(FILL, "for_fill", after=(SELECT,), using=(CHECK, TRAIN), variations=True),
     _stage(FIT, "for_fit", after=(SELECT, TRAIN), using=(FILL,), **_NORMALISED),
-    _stage(REPORT, "for_report", after=(SELECT, SCORE, FILL, FIT), **_NORMALISED),
+    _stage(REPORT, "for_report", after=(SELECT, SCORE, FILL, FIT), using=(CHECK,), **_NORMALISED),
 )
 
 

@@ -1,7 +1,7 @@
 """The stage ``check``: opens every file, and compiles every expression against it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from ....processors.errors import InputError, UnreadableFileError
 from ....processors.expressions.catalogue import Catalogue, Field
 from ....processors.expressions.formula import PlacedError
-from ....processors.files import Chunk
+from ....processors.files import Chunk, EventFile
 from ....processors.inputs import bytes_per_event, check_objects_agree, chunk_source, open_input
 from ....processors.tasks import as_finished
 from ....processors.trees import blaming
@@ -43,6 +43,7 @@ class _Findings:
     unusable: dict[str, InputError]
     """The names of ``[define]`` that nothing uses, and that these files could not give."""
     looks_simulated: bool
+    normalised_by: str
 
 
 @dataclass
@@ -77,7 +78,8 @@ class _Checker:
                 unusable[name] = error
         lists = frozenset(name for name, term in nominal.variables.items() if term.is_list)
         triggers = frozenset(plan.acceptance.triggers)
-        return _Findings(plan.reads, triggers, lists, unusable, looks_simulated(catalogue))
+        is_simulated, summed = looks_simulated(catalogue), plan.weightings[NOMINAL].description
+        return _Findings(plan.reads, triggers, lists, unusable, is_simulated, summed)
 
 
 def run(stage: Run[Any]) -> None:
@@ -85,6 +87,7 @@ def run(stage: Run[Any]) -> None:
     declaration, datasets = declaration_of(stage), [*stage.datasets, *stage.varied_datasets]
     files: dict[str, list[OpenedFile]] = {dataset.name: [] for dataset in datasets}
     triggers: dict[str, set[frozenset[str]]] = defaultdict(set)
+    normalised_by: dict[str, dict[str, None]] = defaultdict(dict)
     skipped, kinds, reads = {}, [], set[Field]()
     for dataset, path, outcome in _outcomes(stage, datasets):
         if isinstance(outcome, UnreadableFileError):
@@ -96,6 +99,8 @@ def run(stage: Run[Any]) -> None:
         files[dataset.name].append(opened)
         triggers[dataset.name].add(findings.triggers)
         reads |= findings.reads
+        if not dataset.is_data:
+            normalised_by[findings.normalised_by][dataset.name] = None
         kinds.append(replace(findings, reads=frozenset()))
     _refuse_unusable(kinds)
     _refuse_fitted_lists(stage.settings.fitted_variables, kinds)
@@ -105,7 +110,18 @@ def run(stage: Run[Any]) -> None:
     record_detectors(stage, declaration.files, event_files)
     check_objects_agree(event_files, reads)
     check_opened(declaration, datasets, triggers)
-    Opened(files, skipped).save(stage)
+    notes = [f"{', '.join(names)}: normalised by {sums}." for sums, names in normalised_by.items()]
+    Opened(files, skipped, [*_unidentified(event_files, reads), *notes]).save(stage)
+
+
+def _unidentified(files: Sequence[EventFile], reads: Collection[Field]) -> list[str]:
+    """Say which of the objects in use lack a part of their usual identification."""
+    used = {column.collection for column in reads}
+    omitted = {item for file in files for item in file.unidentified.items() if item[0] in used}
+    return [
+        f"The {name} are taken without {' and '.join(steps)}, whose branches the files lack."
+        for name, steps in sorted(omitted)
+    ]
 
 
 def _outcomes(

@@ -5,9 +5,10 @@ from typing import Any
 from ...stages import Run
 from ..normalisation import read_yields
 from ..reporting.outputs import write_outputs
-from . import declaration_of
+from . import CHECK, declaration_of
 
 
 def run(stage: Run[Any]) -> None:
     """Write everything that a reader looks at."""
-    write_outputs(stage, declaration_of(stage), read_yields(stage))
+    declaration = declaration_of(stage)
+    write_outputs(stage, declaration, read_yields(stage), stage.load(CHECK)["notes"])
