@@ -75,7 +75,7 @@ def _prepare(
     for name in points:
         variables = tuple(variable_at(declaration, fitted, name) for fitted in regions.values())
         by_variables.setdefault(variables, []).append(name)
-    groups, tasks = [], {}
+    groups, tasks = [], dict[str, PointTask]()
     for variables, names in by_variables.items():
         try:
             by_region = dict(zip(regions, variables, strict=True))

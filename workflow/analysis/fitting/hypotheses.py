@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ....stats.counting import signal_statistics
 from ....stats.errors import StatsError
 from ....stats.goodness import Goodness, goodness_of_fit
 from ....stats.jackknife import Vector
@@ -38,7 +39,7 @@ class Hypotheses:
         for name in self.points:
             try:
                 signal = build_signal(self.templates, name, self.channels)
-                workspace(self.channels, signal, {c.region: c.events for c in self.channels})
+                signal_statistics(signal.error)  # It refuses too few simulated events.
                 self.signals[name] = signal
             except StatsError as error:
                 self.workspace_errors[name] = str(error)

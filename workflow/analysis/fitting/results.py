@@ -49,7 +49,7 @@ class PointLimit(BaseModel):
     """The theory's value."""
     unit: str = "pb"
     observed: float | None = None
-    expected: list[float | None] = Field(default_factory=lambda: [None] * len(BANDS))
+    expected: list[float | None] = Field(default_factory=lambda: numbers([math.nan] * len(BANDS)))
     """From -2σ to +2σ; None where no signal is excluded."""
     method: Method | None = None
     toy_errors: ToyErrors | None = None

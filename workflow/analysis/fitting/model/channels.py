@@ -39,7 +39,7 @@ def build_backgrounds(
         region: (variable, templates.binning(region, variable))
         for region, variable in variables.items()
     }
-    estimated = {}
+    estimated: dict[str, tuple[str, Binning]] = {}
     for estimate in fit.from_data.values():
         variable, binning = next(layout[region] for region in estimate.targets if region in layout)
         estimated |= dict.fromkeys((*estimate.targets, *estimate.sources), (variable, binning))

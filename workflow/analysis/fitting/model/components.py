@@ -10,12 +10,14 @@ from .....stats.jackknife import Vector
 from .....stats.variations import Shifts
 from .binning import Binning
 
+FactorKind = Literal["normfactor", "shapefactor"]
+
 
 class FreeFactor(NamedTuple):
     """A parameter without a constraint, for the whole region or for each bin."""
 
     name: str
-    kind: Literal["normfactor", "shapefactor"]
+    kind: FactorKind
     upper: tuple[float, ...]
     """Its upper bounds."""
 

@@ -13,7 +13,7 @@ from .....processors.expressions.formula import PlacedError
 from .....stats.errors import StatsError
 from .....stats.jackknife import Vector, ratio
 from ...declaration.fit import Abcd, Transfer
-from .components import Channel, Component, FreeFactor
+from .components import Channel, Component, FactorKind, FreeFactor
 
 _LEAST_START = 0.5
 """In events, for a bin whose data do not exceed the simulation."""
@@ -32,7 +32,7 @@ def leftover(name: str, channel: Channel) -> Vector:
 def abcd_components(name: str, abcd: Abcd, channels: Mapping[str, Channel]) -> dict[str, Component]:
     """Return the background in the four regions, where a = b × ratio and c = d × ratio."""
     b, c, d = (_measured(name, channels[region]) for region in abcd.sources)
-    kind = "shapefactor" if abcd.by_bin else "normfactor"
+    kind: FactorKind = "shapefactor" if abcd.by_bin else "normfactor"
     shared = FreeFactor(f"{name}_ratio", kind, (_LARGEST_RATIO,) * len(c.events))
     a = Component.exact(b.events * c.events / d.events, *b.factors, shared)
     return {

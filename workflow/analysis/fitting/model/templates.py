@@ -61,7 +61,7 @@ class Templates:
 
     def nominal(self, process: str, region: str, variable: str) -> Vector:
         """Return a process's events in the histogram's own bins, with both flow bins."""
-        return _contents(self.yields.comparable[variable], process, region)[NOMINAL][0]
+        return np.asarray(_contents(self.yields.comparable[variable], process, region)[NOMINAL][0])
 
     def component(self, process: str, region: str, variable: str, binning: Binning) -> Component:
         """Return a simulated process with all its uncertainties."""
