@@ -84,7 +84,7 @@ def test_a_nan_stops_only_an_accepted_event(tmp_path):
     with pytest.raises(InputError, match=r"a\.root: muons\.pt holds a NaN"):
         Whole(path)["muons.pt"]
     whole = Whole(path)
-    whole.sources[0].accept_only(np.array([True, False, True]))
+    whole.sources[0].accept_only(np.array([0, 2]))
     assert [len(muons) for muons in whole["muons.pt"]] == [1, 1, 0]
 
 
@@ -102,8 +102,10 @@ def test_constituents_belong_to_the_identified_jets(tmp_path):
     assert whole["jets.n_charged"] == [[], [1]]
     assert whole["jets.width"][1] == pytest.approx([0.1 / 0.4])
     incomplete = nano_files.jet_event(({}, members[:1]))
-    with pytest.raises(InputError, match="miss its momentum"):
-        Whole(nano(tmp_path / "b.root", [incomplete]))["jets.width"]
+    widths = Whole(nano(tmp_path / "b.root", [incomplete, {"Jet": [{}]}, event]))["jets.width"]
+    assert np.isnan(widths).tolist() == [[True], [True], [False]]
+    with pytest.raises(InputError, match="6 of 6 jets miss their momentum"):
+        Whole(nano(tmp_path / "c.root", [incomplete] * 6))["constituents.pt"]
 
 
 def test_a_skim_gives_what_its_source_does(tmp_path):

@@ -18,7 +18,7 @@ SUBSTRUCTURE = tuple(name for name in OBSERVABLES if name != "btag")
 _MEMBER_FIELDS = ("pt", "eta", "phi", "charge", "em_fraction")
 _IMPACT_FIELDS = tuple(name.partition("_")[2] for name in PARTS["impact"])
 _PION_MASS = 0.13957039
-_COUNTS = ("n_charged", "n_neutral", "abs_charge")
+_FEW_JETS, _ODD_SHARE = 5, 0.1
 
 
 def lack_substructure(offer: Offer, reason: str) -> None:
@@ -48,8 +48,9 @@ def add_substructure(
     """
     jets = offer.objects["jets"]
     jet_rows = derived(_rows_in_file, jets["index"], jets.starts, all_starts)
-    sizes = derived(_sizes, columns, jet_rows, jets["pt"])
-    rows = derived(_member_rows, columns, jet_rows, sizes)
+    sizes = derived(_sizes, columns, jet_rows)
+    is_complete = derived(_is_complete, columns, jet_rows, sizes)
+    rows = derived(_member_rows, columns, jet_rows, sizes, is_complete)
 
     def member_field(source: Recipe[Columns], name: str) -> Column:
         recipe = derived(lambda read, at: flat(read[f"{CONSTITUENTS}_{name}"])[at], source, rows)
@@ -67,11 +68,8 @@ def add_substructure(
 
     axes = (jets.starts, jets["eta"], jets["phi"], sizes)
     offer.nested_jets = derived(_nested, *axes, *(members[name] for name in _MEMBER_FIELDS))
-    table = _observables(offer.nested_jets)
-    observables = {
-        name: Column("int" if name in _COUNTS else "float", derived(itemgetter(name), table))
-        for name in SUBSTRUCTURE
-    }
+    table = _observables(offer.nested_jets, is_complete)
+    observables = {name: Column("float", derived(itemgetter(name), table)) for name in SUBSTRUCTURE}
     # NanoAOD's fat jets have a tau1 of their own, with or without constituents.
     added = {name: column for name, column in observables.items() if name not in jets.fields}
     offer.objects["jets"] = Objects({**jets.fields, **added}, jets.offsets, jets.origin)
@@ -87,18 +85,25 @@ def _rows_in_file(index: Vector, starts: Vector, all_starts: Vector) -> Vector:
     return np.asarray(index + np.repeat(all_starts[:-1], np.diff(starts)))
 
 
-def _sizes(columns: Columns, jet_rows: Vector, pt: Vector) -> Vector:
-    if "jets_complete" in columns:
-        is_complete = flat(columns["jets_complete"], bool)[jet_rows]
-        if not is_complete.all():
-            raise InputError(
-                f"The constituents of a jet of {pt[~is_complete].max():.0f} GeV miss its momentum "
-                "by more than 10%. The file lacks candidates, or files.nanoaod.pileup is wrong."
-            )
-    return flat(columns["jets_size"], np.int64)[jet_rows]
+def _sizes(columns: Columns, jet_rows: Vector) -> Vector:
+    return np.asarray(flat(columns["jets_size"], np.int64)[jet_rows])
 
 
-def _member_rows(columns: Columns, jet_rows: Vector, sizes: Vector) -> Vector:
+def _is_complete(columns: Columns, jet_rows: Vector, sizes: Vector) -> Vector:
+    """Return which jets have all their constituents. NanoAOD stores none for forward jets."""
+    if "jets_complete" not in columns:
+        return np.ones(len(sizes), bool)
+    is_complete = flat(columns["jets_complete"], bool)[jet_rows]
+    partial = np.count_nonzero(~is_complete & (sizes > 0))
+    if partial > max(_FEW_JETS, _ODD_SHARE * np.count_nonzero(sizes)):
+        raise InputError(
+            f"The constituents of {partial:,} of {len(sizes):,} jets miss their momentum by more "
+            "than 10%. The file lacks candidates, or files.nanoaod.pileup is wrong."
+        )
+    return np.asarray(is_complete)
+
+
+def _member_rows(columns: Columns, jet_rows: Vector, sizes: Vector, _checked: Vector) -> Vector:
     return rows_from(offsets_from(flat(columns["jets_size"]))[jet_rows], sizes)
 
 
@@ -109,15 +114,14 @@ def _nested(starts: Vector, eta: Vector, phi: Vector, sizes: Vector, *members: V
     return as_lists(ak.zip(fields, depth_limit=1), starts)
 
 
-def _observables(jets: Recipe[ak.Array]) -> Recipe[dict[str, Vector]]:
+def _observables(jets: Recipe[ak.Array], is_complete: Recipe[Vector]) -> Recipe[dict[str, Vector]]:
     def make(reader: ChunkReader) -> dict[str, Vector]:
         from ...observables import jet_observables  # noqa: PLC0415 - It loads numba.
 
         radius = reader.jet_radius()
         check_width(reader.follow(jets), radius, slack=1.15, setting=RADIUS_SETTING)
         table = jet_observables(reader.follow(jets), radius)
-        return {
-            name: flat(table[name], np.int64 if name in _COUNTS else None) for name in SUBSTRUCTURE
-        }
+        known = reader.follow(is_complete)
+        return {name: np.where(known, flat(table[name]), np.nan) for name in SUBSTRUCTURE}
 
     return Recipe(jets.branches, make)
