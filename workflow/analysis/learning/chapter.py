@@ -47,7 +47,7 @@ def learning_chapter(stage: Run[Any]) -> Chapter | None:
             for name, model in models.items()
         ]
 
-    unpublished = {learner: {"curves"} for learner in LEARNERS}
+    unpublished: dict[str, set[str]] = {learner: {"curves"} for learner in LEARNERS}
     results = {name: measured[name].model_dump(mode="json", exclude=unpublished) for name in models}
     return Chapter(
         sections,

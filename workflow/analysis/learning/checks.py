@@ -55,6 +55,11 @@ def check_inputs(declaration: Declaration, scope: Scope, sample: Sample, *, has_
         has_data: Whether the run has collision data. Without any, truth only gets a warning.
 
     """
+    if sample.is_variation and not scope.catalogue.has_event_numbers:
+        _warn_once(
+            "A variation's files have no event numbers. If they hold shifted copies of the nominal "
+            "events, a copy may be scored by a model that was trained on its original."
+        )
     for name, model in declaration.models.items():
         if role_of(declaration, model, sample):
             TrainingTerms.of(name, model, scope)

@@ -66,7 +66,7 @@ def model_variables(declaration: Declaration) -> dict[str, Variable]:
 
     A parameterised model has one for each point, and a regression has none without bins.
     """
-    variables = {}
+    variables: dict[str, Variable] = {}
     for name, model in declaration.models.items():
         is_binned = model.bins is not None or model.edges is not None
         if model.regresses and not is_binned:

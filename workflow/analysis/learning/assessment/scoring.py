@@ -90,7 +90,8 @@ def _losses(model: FoldedModel, learner: Learner, part: Labelled) -> Vector:
         )
         return -area_under_curve(*samples)
 
-    return np.array([*map(badness, _shuffled(part))]) - badness(part.rows.table)
+    intact = badness(part.rows.table)
+    return np.array([badness(table) - intact for table in _shuffled(part)])
 
 
 def _shuffled(part: Labelled) -> Iterator[Table]:
