@@ -85,9 +85,10 @@ def _place(search: str, parts: list[str]) -> tuple[str, str, str]:
             return step, observable, sample
         case "ds-gamma", ["mass", "backgrounds", process]:
             return "backgrounds", "mass", process
-        case _, [region, *variable, process] if variable:
-            return region, "/".join(variable), process
-    return "all", parts[0], parts[-1]
+        case "ds-gamma", [process]:  # In variations.root.
+            return "all", "mass", process
+    region, *variable = parts[:-1] if len(parts) > 2 else ("all", parts[0])
+    return region, "/".join(variable), parts[-1]
 
 
 def _joined(readers: _Readers) -> Hist:

@@ -10,6 +10,7 @@ import uproot
 
 from rarefind.processors.errors import InputError
 from rarefind.results import open_results
+from rarefind.workflow.histogram_files import Bins, write_histograms, write_varied
 
 RELEASED = Path(__file__).parents[1] / "reference" / "release-0.1.0" / "wprime"
 
@@ -40,6 +41,17 @@ def test_a_folder_of_the_first_release(tmp_path):
     assert np.isnan(opened.variances()).all()
 
 
+def test_the_variations_of_a_shipped_search_stand_apart(tmp_path):
+    write_folder(tmp_path, "ds-gamma", {})
+    nominal, varied = Bins([4, 2], [1, 1]), Bins([5, 3], [2, 2])
+    write_histograms(tmp_path, {"mass/backgrounds/dijets": (nominal, [0, 1, 2])})
+    sides = {("nominal", ""): nominal, ("jes", "up"): varied}
+    write_varied(tmp_path, [0, 1, 2], {"background": sides})
+    histograms = open_results(tmp_path).histograms
+    assert list(histograms["backgrounds"]["mass"].axes["variation"]) == ["nominal"]
+    assert histograms["variations"]["mass"]["background", "jes_up", :].values().tolist() == [5, 3]
+
+
 def test_what_is_no_run_is_refused(tmp_path):
     shutil.copytree(RELEASED, tmp_path / "wprime")
     with pytest.raises(InputError, match=r"not a finished run.*Take .*wprime"):
@@ -52,8 +64,7 @@ def test_what_is_no_run_is_refused(tmp_path):
 @pytest.mark.parametrize("search", ["zprime", "wprime", "ds-gamma", "d-radiative"])
 def test_every_shipped_search_opens(demo_folder, search):
     run = open_results(demo_folder / search)
-    assert (run.limits.expected > 0).all()
-    assert len(run.limits)
+    assert run.limits.expected.min() > 0
     assert run.limits.observed.isna().all()
     assert run.cutflow.empty == (search == "d-radiative")
     opened = [

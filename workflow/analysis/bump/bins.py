@@ -34,7 +34,7 @@ def peak_shares(bump: Bump, mass: float, edges: Vector) -> Vector:
     assert bump.width is not None
     distances = (edges - mass) / (bump.width * mass)
     if bump.tail is None:
-        return np.diff(ndtr(distances))
+        return np.asarray(np.diff(ndtr(distances)))
     from scipy.stats import crystalball  # noqa: PLC0415 - It takes a second to import.
 
-    return np.maximum(np.diff(crystalball.cdf(distances, *bump.tail)), 0)
+    return np.asarray(np.maximum(np.diff(crystalball.cdf(distances, *bump.tail)), 0))

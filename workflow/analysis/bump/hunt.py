@@ -100,8 +100,8 @@ def _add_shown(result: FitResult, fit: Fit, outcomes: Mapping[str, Outcome]) -> 
     if not outcomes:
         return []
     names, excess = list(outcomes), result.global_significance
-    drawn = [name for name in (fit.show, excess and excess.point) if name in outcomes]
-    drawn = drawn or [names[len(names) // 2]]
+    wanted = fit.show, excess.point if excess else None
+    drawn = [name for name in wanted if name and name in outcomes] or [names[len(names) // 2]]
     result.shown = drawn[0]
     tested = {n: p for n in names if (p := outcomes[n].function.goodness_of_fit) is not None}
     if tested:
@@ -110,7 +110,7 @@ def _add_shown(result: FitResult, fit: Fit, outcomes: Mapping[str, Outcome]) -> 
         drawn.append(worst)
     if bad := [name for name in names if is_bad_fit(outcomes[name].function)]:
         result.warnings.append(_bad_fits(bad, len(names), withheld=fit.require_good_fit))
-    return list(dict.fromkeys(name for name in drawn if name))
+    return list(dict.fromkeys(drawn))
 
 
 def _bad_fits(bad: list[str], points: int, *, withheld: bool) -> str:

@@ -47,9 +47,8 @@ def datasets_chapter(datasets: Mapping[str, Any], notes: Sequence[str]) -> Chapt
 
 def declaration_chapter(declaration: Declaration) -> Chapter:
     """Return the expressions as the user wrote them."""
-    weight = {} if declaration.weight is None else {"weight": declaration.weight}
     parts: dict[str, Mapping[str, object]] = {
-        "Event weight": weight,
+        "Event weight": {} if declaration.weight is None else {"weight": declaration.weight},
         "Definitions": declaration.define,
         "Cuts": declaration.cuts,
         "Variables": {name: variable.value for name, variable in declaration.variables.items()},

@@ -38,13 +38,13 @@ class Binning:
         finite = edges[np.isfinite(edges)]
         widths = np.diff(finite) if len(finite) > 1 else np.ones(1)
         ends = finite if len(finite) else np.zeros(1)
-        return np.clip(np.nan_to_num(edges), ends[0] - widths[0], ends[-1] + widths[-1])
+        return np.asarray(np.clip(edges, ends[0] - widths[0], ends[-1] + widths[-1]))
 
     @property
     def centres(self) -> Vector:
         """The middle of each bin, as the axis shows it."""
         low, high = self.shown_edges[:-1], self.shown_edges[1:]
-        return np.sqrt(low * high) if self.log else (low + high) / 2
+        return np.asarray(np.sqrt(low * high) if self.log else (low + high) / 2)
 
     @cached_property
     def factors(self) -> Vector:

@@ -6,14 +6,14 @@ fixed, and all ticks of one length on one side are the markers of one line.
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import markers, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.transforms import offset_copy
+from matplotlib.transforms import Transform, offset_copy
 
 from ....stats.jackknife import Vector
 from ...figures import new_figure, plain
@@ -142,7 +142,7 @@ def _within(ticks: Vector, scale: Scale, slack: float = 1e-9) -> Vector:
 def _draw_ticks(axes: Axes, x: _Ticks, y: _Ticks) -> None:
     along_x, along_y = axes.get_xaxis_transform(), axes.get_yaxis_transform()
     for length, xs, ys in (_MAJOR_LENGTH, x.major, y.major), (_MINOR_LENGTH, x.minor, y.minor):
-        sides = (
+        sides: tuple[tuple[Vector, Vector, Any, Transform], ...] = (
             (xs, np.zeros(len(xs)), markers.TICKUP, along_x),
             (xs, np.ones(len(xs)), markers.TICKDOWN, along_x),
             (np.zeros(len(ys)), ys, markers.TICKRIGHT, along_y),

@@ -81,7 +81,8 @@ def _key(*names: str) -> str:
 def _sums(events: Vector, squares: Vector, binning: Binning) -> list[float]:
     """Return the sums of w, w^2, w x and w x^2, from which ROOT takes the mean and the width."""
     inside, centres = events[1:-1], binning.centres
-    return [inside.sum(), squares[1:-1].sum(), inside @ centres, inside @ centres**2]
+    terms = inside, squares[1:-1], inside * centres, inside * centres**2
+    return [float(term.sum()) for term in terms]
 
 
 def _value_axis(name: str, binning: Binning) -> Any:
@@ -94,5 +95,5 @@ def _value_axis(name: str, binning: Binning) -> Any:
 
 
 def _variation_axis(names: Sequence[str]) -> Any:
-    named = hist.Hist(hist.axis.StrCategory(names, label=VARIATION))
+    named: Hist = hist.Hist(hist.axis.StrCategory(names, label=VARIATION))
     return uproot.to_writable(named).member("fXaxis")

@@ -1,6 +1,7 @@
 """Reads the histograms of ``Yields`` as arrays, since slicing a ``Hist`` takes milliseconds."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class Spectra:
         cells = np.moveaxis(np.asarray(histogram.view(flow=True)), order, (0, 1, 2))
         self._processes, self._regions = list(axes[PROCESS]), list(axes[REGION])
         self.variations: list[str] = list(axes[VARIATION])
-        self._cells = cells[:, :, : len(self.variations)]
+        self._cells: Any = cells[:, :, : len(self.variations)]
 
     def varied(self, processes: Sequence[str], region: str) -> tuple[Vector, Vector]:
         """Return the processes' summed weights and squared weights, by variation and bin."""

@@ -48,7 +48,7 @@ class Stack:
     @property
     def total(self) -> Vector:
         """The sum of the backgrounds."""
-        return np.sum([np.zeros(self.binning.size), *self.backgrounds.values()], axis=0)
+        return sum(self.backgrounds.values(), np.zeros(self.binning.size))
 
 
 def draw_stack(stack: Stack) -> Figure:
