@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -74,7 +75,12 @@ def run(
     request = Request(
         COMMAND, folder, file, _path(config), None, until, overrides, execution, unblind
     )
-    run_declared(request, search, listing)
+    with ExitStack() as borrowed:
+        if read_declaration(search, request.config).models:
+            from .models.devices import borrowed_torch
+
+            borrowed.enter_context(borrowed_torch())
+        run_declared(request, search, listing)
     return open_results(folder)
 
 

@@ -1,5 +1,8 @@
 """The choice of a device, of its threads and of its precision."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from .errors import TrainingError
@@ -14,6 +17,18 @@ def resolve_device(device: Device, threads: int = 1) -> torch.device:
     torch.set_num_threads(threads)
     torch.backends.cudnn.deterministic = True
     return torch.device("cuda" if is_gpu(device) else "cpu")
+
+
+@contextmanager
+def borrowed_torch() -> Iterator[None]:
+    """Give a user's process its threads, random numbers and cuDNN setting back after the block."""
+    threads, is_deterministic = torch.get_num_threads(), torch.backends.cudnn.deterministic
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+        torch.backends.cudnn.deterministic = is_deterministic
 
 
 def is_gpu(device: Device) -> bool:

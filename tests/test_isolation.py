@@ -39,6 +39,21 @@ app(["features", sys.argv[1], "--out", "jets.parquet"], standalone_mode=False)
 app(["limit", sys.argv[2], "--out", "limit", "--executor", "iterative"], standalone_mode=False)
 assert not (changes := library_state.changes(before)), changes
 
+import rarefind, torch
+with torch.random.fork_rng(devices=[]):
+    of_torch = [torch.get_num_threads(), torch.backends.cudnn.deterministic, torch.rand(1)]
+model = {"inputs": ["met.pt"], "folds": 3, "training": {"epochs": 1, "trees": 1}}
+search = {
+    "datasets": "example",
+    "variables": {"met": {"value": lambda met: met.pt, "bins": [2, 0, 100]}},
+    "models": {"score": model},
+    "processes": {"signal": "zprime"},
+    "luminosity": 1,
+}
+rarefind.run(search, executor="iterative", until="fill")
+assert of_torch == [torch.get_num_threads(), torch.backends.cudnn.deterministic, torch.rand(1)]
+assert not (changes := library_state.changes(before)), changes
+
 import pickle
 from rarefind.workflow import executors, worker
 assert worker.run_task({}, pickle.dumps(int)) == 0

@@ -80,11 +80,13 @@ def read_toml(path: Path | None) -> dict[str, Any]:
     """Return the content of a config file, or nothing without one."""
     if path is None:
         return {}
+    text = read_toml_text(path)
     try:
-        return tomllib.loads(read_toml_text(path))
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         hints = (hint for start, hint in _TOML_HINTS.items() if str(error).startswith(start))
-        raise _not_toml(path, error, next(hints, _TOML_RULES)) from None
+        copied = " The file has no-break spaces; replace them by plain ones." * ("\xa0" in text)
+        raise _not_toml(path, error, next(hints, _TOML_RULES) + copied) from None
 
 
 def read_toml_text(path: Path) -> str:

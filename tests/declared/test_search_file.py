@@ -102,6 +102,7 @@ def test_a_mistake_gets_one_message_with_its_line(text, message, tmp_path):
     ("text", "message"),
     [
         ("title = “x”", "line 1.*straight quotes"),
+        ('title =\xa0"x"', "line 1.*no-break spaces"),
         ('[cuts]\ntwo muons = "1"', "line 2.*key with spaces"),
         ('[define]\na = "1"\na = "2"\n', "line 3.*only once"),
         ('[variables]\nx = {value = "1",\nbins = [1, 0, 1]}', "line 2.*on one line"),

@@ -29,6 +29,9 @@ def checked_datasets(
     declaration: Declaration, request: Request, listing: Mapping[str, Any] | None
 ) -> list[Dataset]:
     """Return the datasets that suit the search, after simulating those that it must."""
+    named = None if request.datasets else declaration.datasets
+    if named not in {None, EXAMPLE} and not Path(str(named)).is_file():
+        raise PlacedError(f"There is no file {named}.", ("datasets",))
     datasets = _listed(declaration, listing)
     if declaration.samples:
         datasets = _with_samples(declaration, request, datasets)
