@@ -108,7 +108,8 @@ def processor(search: Declared, /, *, unblind: bool = False) -> SearchProcessor:
                 "The search has models, which must be trained first. Run it, and give "
                 "rarefind.processor the folder of that run."
             )
-        return SearchProcessor(declaration, folder and published_scorers(folder, declaration))
+        scorers = published_scorers(folder, declaration) if folder else None
+        return SearchProcessor(declaration, scorers)
 
 
 def _check_unblind(unblind: object) -> None:

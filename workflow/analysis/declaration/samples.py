@@ -76,7 +76,7 @@ class DeclaredSample(Section):
 
     def settings_at(self, mass: float | None) -> dict[str, int]:
         """Return Pythia's settings for one mass, each with its place in ``pythia``."""
-        settings = {}
+        settings: dict[str, int] = {}
         for place, line in enumerate(self.pythia):
             try:
                 setting = plain_setting(at_mass(line, mass))

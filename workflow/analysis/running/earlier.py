@@ -22,7 +22,7 @@ def origin_of(declaration: Declaration, file: Path | None, out: Path) -> dict[st
     A search is the same if it has the same file. Failing that, it must have the same title and
     one of the same variables, as an edited copy or a program's next attempt does.
     """
-    path = file and os.path.relpath(file.resolve(), out.resolve())
+    path = os.path.relpath(file.resolve(), out.resolve()) if file else None
     if all((out / name).exists() for name in (PROVENANCE, SETTINGS)):
         earlier = read_json(out / PROVENANCE)
         earlier_path = earlier.get(_FILE)
