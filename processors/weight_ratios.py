@@ -20,6 +20,8 @@ Some samples' scale weights have a wrong common factor, which the central one sh
 """
 _SCALES, _CENTRAL_SCALE = 9, 4
 """Three renormalisation by three factorisation scales. Some samples leave out the central one."""
+_CACHED_WEIGHTS = 100_000
+"""So many stay in the processor's cache while their columns are taken out."""
 
 
 class WeightList(NamedTuple):
@@ -64,15 +66,19 @@ class WeightList(NamedTuple):
         """Return these places of lists with one length, which are the table's rows."""
         events, length = table.shape
         is_short = self.as_nine and length == _SCALES - 1
-        weights = np.empty((len(places), events))
-        for row, place in zip(weights, places, strict=True):
-            if place == CENTRAL:
-                row[:] = table[:, _CENTRAL_SCALE] if length == _SCALES else 1
-            elif is_short and place == _CENTRAL_SCALE:
-                row[:] = 1
+        weights, columns = np.empty((len(places), events)), {}
+        for row, place in enumerate(places):
+            column = _CENTRAL_SCALE if place == CENTRAL else place
+            if (place == CENTRAL and length != _SCALES) or (is_short and place == _CENTRAL_SCALE):
+                weights[row] = 1
+            elif (column := column - (is_short and place > _CENTRAL_SCALE)) < length:
+                columns[row] = column
             else:
-                column = place - (is_short and place > _CENTRAL_SCALE)
-                row[:] = table[:, column] if column < length else np.nan
+                weights[row] = np.nan
+        block = _CACHED_WEIGHTS // max(length, 1) + 1
+        for start in range(0, events, block):
+            for row, column in columns.items():
+                weights[row, start : start + block] = table[start : start + block, column]
         return weights
 
 

@@ -106,9 +106,9 @@ class DeclaredEvents(Section):
 
     luminosity_mask: ByEra[UserFile] | None = None
     """The certified luminosity blocks of the collision data, as a CMS golden JSON."""
-    triggers: ByEra[tuple[str, ...]] = ()
+    triggers: ByEra[Names] = ()
     """Branches of which one must be true, in data and simulation. A file may lack some."""
-    flags: ByEra[tuple[str, ...]] = ()
+    flags: ByEra[Names] = ()
     """Branches that must all be true."""
     scale_factors: tuple[DeclaredScaleFactor, ...] = Field(default=(), max_length=MAX_VARIATIONS)
     jet_corrections: Annotated[

@@ -173,7 +173,7 @@ def _looked_up(
     assert settings.correction is not None
     file = for_sample(settings.file, sample, (*place, "file"))
     name = for_sample(settings.correction, sample, (*place, "correction"))
-    fixed = {
+    fixed: dict[str, float | str] = {
         key: for_sample(value, sample, (*place, "fixed", key))
         for key, value in settings.fixed.items()
     }
@@ -181,8 +181,14 @@ def _looked_up(
         side: str(for_sample(getattr(settings, side) or side, sample, (*place, side)))
         for side in (UP, DOWN)
     }
-    resolved = {"name": settings.name, "file": str(file), "correction": name, "fixed": fixed}
-    resolved |= {"inputs": dict.fromkeys(settings.inputs, ""), "switch": settings.switch, **words}
+    resolved = {
+        "name": settings.name,
+        "correction": name,
+        "inputs": dict.fromkeys(settings.inputs, ""),
+        "fixed": fixed,
+        "switch": settings.switch,
+        **words,
+    }
     with blaming(place):
         order = _checked_inputs(json.dumps(resolved), loaded.text(file, name, place))
     inputs = {
