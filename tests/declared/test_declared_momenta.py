@@ -148,11 +148,18 @@ def test_a_scale_that_would_act_wrongly_is_refused(tmp_path, entry, value, messa
         yields_of(tmp_path, search(CONVERTED + entry, m=value), a=(IN_MEV, {}))
 
 
-def test_a_scale_that_changes_nothing_is_refused(tmp_path, refusal):
-    (tmp_path / "s.toml").write_text(search(scale("muons"), p="events.Jet.pt"))
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        (scale("muons"), "no cut, variable or region depends"),
+        ('events.triggers = ["HLT_A", "HLT_BB"]', "Did you mean 'HLT_B'"),
+    ],
+)
+def test_an_idle_scale_or_trigger_is_refused_before_any_work(tmp_path, rarefind, settings, message):
+    (tmp_path / "s.toml").write_text(search(settings, p="events.Jet.pt"))
     (tmp_path / "d.json").write_text(json.dumps(listing(tmp_path, {"a": SAMPLE})))
     arguments = [tmp_path / "s.toml", "--datasets", tmp_path / "d.json", "--out", tmp_path / "out"]
-    assert "no cut, variable or region depends" in refusal("run", *arguments)
+    assert message in rarefind("run", *arguments, "--until", "check", code=2).stderr
 
 
 def is_tau(jet):

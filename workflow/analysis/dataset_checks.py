@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from pydantic import BaseModel
@@ -63,10 +63,12 @@ def check_opened(
     declaration: Declaration,
     datasets: Sequence[Dataset],
     triggers: Mapping[str, set[frozenset[str]]],
+    branches: Callable[[], Iterable[str]] = tuple,
 ) -> None:
     """Raise for a trigger that no file has, or that only some samples can pass by.
 
-    ``triggers`` has, by dataset, the sets of declared triggers that its files have.
+    ``triggers`` has, by dataset, the sets of declared triggers that its files have. ``branches``
+    gives the names that a misspelt one may have meant.
     """
     has_eras = any(dataset.era for dataset in datasets if not dataset.is_data)
     present: dict[tuple[str, ...], set[str]] = defaultdict(set)
@@ -78,7 +80,8 @@ def check_opened(
             comparable[declared, dataset.era if has_eras else None].append((dataset, menus))
     for declared, names in present.items():
         if absent := [trigger for trigger in declared if trigger not in names]:
-            raise PlacedError(str(absent_trigger(absent[0])), _TRIGGERS)
+            hint = f" {suggest(absent[0], branches(), most=3)}"
+            raise PlacedError(str(absent_trigger(absent[0], hint)), _TRIGGERS)
     for offered in comparable.values():
         refuse_wider_menus(offered)
 

@@ -1,7 +1,7 @@
 """The stage ``check``: opens every file, and compiles every expression against it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -109,7 +109,7 @@ def run(stage: Run[Any]) -> None:
     event_files = [opened.file for listed in files.values() for opened in listed]
     record_detectors(stage, declaration.files, event_files)
     check_objects_agree(event_files, reads)
-    check_opened(declaration, datasets, triggers)
+    check_opened(declaration, datasets, triggers, partial(_some_branches, files))
     notes = [f"{', '.join(names)}: normalised by {sums}." for sums, names in normalised_by.items()]
     Opened(files, skipped, [*_unidentified(event_files, reads), *notes]).save(stage)
 
@@ -122,6 +122,11 @@ def _unidentified(files: Sequence[EventFile], reads: Collection[Field]) -> list[
         f"The {name} are taken without {' and '.join(steps)}, whose branches the files lack."
         for name, steps in sorted(omitted)
     ]
+
+
+def _some_branches(files: Mapping[str, Sequence[OpenedFile]]) -> Iterable[str]:
+    first = next(opened.file for of_dataset in files.values() for opened in of_dataset)
+    return chunk_source(Chunk(first, 0, 0)).catalogue.branches
 
 
 def _outcomes(

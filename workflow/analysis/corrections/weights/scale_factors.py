@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -173,7 +173,7 @@ def _looked_up(
     assert settings.correction is not None
     file = for_sample(settings.file, sample, (*place, "file"))
     name = for_sample(settings.correction, sample, (*place, "correction"))
-    fixed: dict[str, float | str] = {
+    fixed: dict[str, Any] = {
         key: for_sample(value, sample, (*place, "fixed", key))
         for key, value in settings.fixed.items()
     }
