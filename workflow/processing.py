@@ -82,6 +82,7 @@ def process(
     """Yield each chunk with its rows, in the order of arrival."""
     items: Sequence[Chunk | Partition]
     items = partitions(processor, chunks) if pool.execution.name == "dask-awkward" else chunks
+    task: Callable[[Chunk | Partition], ak.Array | UnreadableFileError]
     task = functools.partial(or_unreadable, functools.partial(_rows, processor))
     with track("processing", sum(chunk.entries for chunk in chunks)) as advance:
         for item, rows in worker_results(pool, task, items, _chunk):

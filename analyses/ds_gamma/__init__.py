@@ -21,7 +21,7 @@ _YIELDS = {"cross_sections": True, "variations": True}
 
 def _stage(name: str, after: tuple[str, ...], settings: tuple[str, ...], **flags: bool) -> Stage:
     package = f"{__name__}.studies" if flags.get("study") else __name__
-    return Stage(name, f"{package}.{name.replace('-', '_')}", after, settings, **flags)
+    return Stage(name, f"{package}.{name.replace('-', '_')}", after, settings, using=(), **flags)
 
 
 _STUDIES = (

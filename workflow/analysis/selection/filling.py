@@ -194,7 +194,7 @@ def _side_by_side(nominal: Vector | None, varied: Vector | None) -> Vector | Non
 
 
 def _sums(weights: Vector | None, events: int) -> tuple[float, float]:
-    return (events, events) if weights is None else (weights.sum(), weights @ weights)
+    return (events, events) if weights is None else (weights.sum(), float(weights @ weights))
 
 
 def _not_a_number(name: str, entry: int) -> PlacedError:
