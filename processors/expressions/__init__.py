@@ -8,6 +8,7 @@ from .catalogue import Catalogue, Collection, Field, Kind, Source
 from .formula import Formula, Place, PlacedError
 from .frame import Frame
 from .language.corrections import CorrectionFiles, named_corrections
+from .language.syntax import syntax_tree
 from .scope import Scope
 from .term import Term, Values, computed, scaled, with_fields
 
@@ -28,5 +29,6 @@ __all__ = [
     "computed",
     "named_corrections",
     "scaled",
+    "syntax_tree",
     "with_fields",
 ]

@@ -39,6 +39,11 @@ def expected(weight, events=EVENTS, summed=generator, **more):
     [
         ("events.genWeight * events.puWeight", lambda e: e["genWeight"] * e["puWeight"], generator),
         ("events.puWeight * w / 4", lambda e: e["genWeight"] * e["puWeight"] / 2, generator),
+        (
+            "events.genWeight × (events.x ≥ 1 && events.HLT_A)",
+            lambda e: e["genWeight"] * (e["x"] >= 1 and e["HLT_A"]),
+            generator,
+        ),
         ("1", lambda _: 1, lambda _: 1),
         ("count(jets) * events.x", lambda e: len(e["Jet"]) * e["x"], lambda e: e["x"]),
         (

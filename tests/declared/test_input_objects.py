@@ -9,16 +9,20 @@ import numpy as np
 import pytest
 import uproot
 from coffea.nanoevents import BaseSchema, DelphesSchema, NanoAODSchema, NanoEventsFactory
+from memory_source import evaluate
 from read_inputs import Whole
 
+from rarefind.analyses.tau_mass.estimators import svfit_masses
 from rarefind.processors import skim
 from rarefind.processors.errors import InputError
 from rarefind.processors.expressions.catalogue import Field
 from rarefind.processors.files import inspect, read_file
 from rarefind.processors.inputs import check_objects_agree, events_source, lazy_branches
 from rarefind.processors.layout import STOCK, Layout
+from rarefind.processors.met_resolution import MetResolution, jet_sums
 from rarefind.processors.observables import jet_observables
 from rarefind.processors.records import to_records
+from rarefind.processors.svfit import DEFAULT_KAPPA
 
 EVENTS = [
     {
@@ -135,6 +139,23 @@ def test_delphes_equals_the_reader_of_skims(stock_delphes, tmp_path):
         assert whole.identity().tolist() == records.identity.tolist()
         assert whole.weight().tolist() == records.weight.tolist()
         assert not whole.catalogue.has_event_numbers
+
+
+def test_svfit_on_delphes_is_that_of_the_tau_search(stock_delphes, tmp_path):
+    records = to_records(read_file(inspect(str(stock_delphes), None)))
+    met = records.met
+    table = {"met_x": met.pt * np.cos(met.phi), "met_y": met.pt * np.sin(met.phi), "mvismet": 0}
+    for leg in (1, 2):
+        jet = ak.pad_none(records.taus, 2)[:, leg - 1]
+        table |= {f"{name}{leg}": jet[name] for name in ("pt", "eta", "phi")}
+        table[f"m{leg}"] = jet["mass"]
+    masses = svfit_masses(MetResolution(), table, jet_sums(records.taus), DEFAULT_KAPPA)["mass"]
+    assert np.count_nonzero(masses) > 2
+    taus = "objects(pt=jets.pt, eta=jets.eta, phi=jets.phi, mass=jets.mass, pdg_id=15)"
+    for path in (stock_delphes, skim_of(stock_delphes, tmp_path / "skim.root")):
+        [source] = Whole(path).sources
+        ours = evaluate(source, "default(svfit(legs[0], legs[1]), 0)", legs=taus)
+        assert ours == pytest.approx(masses, rel=1e-4)
 
 
 def test_delphes_objects_hold_no_truth(stock_delphes):

@@ -21,6 +21,8 @@ LEPTON = " lepton"
 DECAY_MODE = " decay mode"
 
 MOST_JOINS = 100
+_ONE_PION = 0
+"""The decay mode of a tau that states none. Its mass may be a jet's, which would mislead SVfit."""
 _LEPTONS = {"electron": 11, "muon": 13, "tau": 15}
 _SERIALS = itertools.count(1)
 
@@ -105,7 +107,7 @@ class Stored(Objects):
     def _hidden(self, name: str) -> Node:
         if name == DECAY_MODE:
             modes = [mode for mode in ("decay_mode", "decayMode") if mode in self._held]
-            return self._stored(modes[0]) if modes else constant(-1)
+            return self._stored(modes[0]) if modes else constant(_ONE_PION)
         return {PRESENT: TRUE, LEPTON: constant(0)}.get(name, missing("int"))
 
     def _build(self, name: str) -> Node:

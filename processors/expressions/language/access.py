@@ -35,8 +35,9 @@ def _field(checker: "Checker", owner: ast.expr, name: str) -> Node | Objects:
         raise ExpressionError(no_field(checker, objects, name, owner))
     if objects.domain:
         raise ExpressionError(
-            "Only a single candidate has a list of members. Choose one with best() or [0], or use "
-            f"{', '.join(MEMBERS[: objects.size])}."
+            "The members of several candidates can only be reduced, as in "
+            f"max({checker.parsed.source(owner)}.members.pt). Choose one candidate with best() or "
+            f"[0], or use {', '.join(MEMBERS[: objects.size])}."
         )
     return candidates.members_of(objects)
 

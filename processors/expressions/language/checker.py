@@ -2,7 +2,7 @@
 
 import ast
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -31,6 +31,13 @@ class Checker:
 
     def __init__(self, parsed: Parsed, scope: "Scope") -> None:
         self.parsed, self.scope = parsed, scope
+        self._given: dict[ast.expr, Objects] = {}
+
+    def given(self, parts: Mapping[ast.expr, Objects]) -> "Checker":
+        """Return a checker in which these parts stand for these objects."""
+        checker = Checker(self.parsed, self.scope)
+        checker._given = {**self._given, **parts}
+        return checker
 
     @contextmanager
     def blaming(self, node: ast.expr, *, is_field: bool = False) -> Iterator[None]:
@@ -42,6 +49,8 @@ class Checker:
 
     def value(self, node: ast.expr) -> Node | Objects:
         """Return the numbers or the objects that a part gives."""
+        if node in self._given:
+            return self._given[node]
         with self.blaming(node, is_field=True):
             if isinstance(node, ast.Constant):
                 return _constant(node.value)

@@ -13,7 +13,7 @@ from ..graph.nodes import Node
 from ..graph.objects import PRESENT, Chosen, Objects, is_always
 from ..graph.records import Changed, Scaled, record
 from ..graph.shared import ExpressionError
-from . import access, operators
+from . import access, members, operators
 from .corrections import correction
 from .di_tau import svfit
 
@@ -104,32 +104,47 @@ def _default(checker: "Checker", x: ast.expr, value: ast.expr) -> Node | Objects
 
 
 def _count(checker: "Checker", items: ast.expr) -> Node:
+    if by_member := members.for_each_member(checker, items):
+        if isinstance(by_member[0], Node) and by_member[0].kind == "bool":
+            raise _counts_truths(checker, items)
+        return members.reduced("sum", [*map(_presence, by_member)])
     value = checker.subject(items)
     if isinstance(value, Node):
         value, _ = access.listing(checker, items)
     if isinstance(value, Node) and value.kind == "bool":
-        raise ExpressionError(
-            "This would count the false values too. To count the true ones, write "
-            f"sum({checker.parsed.source(items)})."
-        )
+        raise _counts_truths(checker, items)
     present = _presence(value)
     if not value.domain:
         return numbers.convert(present, "int")
     return lists.count(value.domain) if is_always(present) else lists.reduce("sum", present)
 
 
+def _counts_truths(checker: "Checker", items: ast.expr) -> ExpressionError:
+    return ExpressionError(
+        "This would count the false values too. To count the true ones, write "
+        f"sum({checker.parsed.source(items)})."
+    )
+
+
 def _reduce(operation: lists.Reduction, checker: "Checker", values: ast.expr) -> Node:
+    if by_member := members.for_each_member(checker, values):
+        return members.reduced(operation, [checker.as_number(one, values) for one in by_member])
     return lists.reduce(operation, checker.as_number(access.listing(checker, values)[0], values))
 
 
 def _sum(checker: "Checker", values: ast.expr) -> Node | Objects:
+    if members.for_each_member(checker, values):
+        return _reduce("sum", checker, values)
     items, _ = access.listing(checker, values)
     return candidates.total(items) if isinstance(items, Objects) else lists.reduce("sum", items)
 
 
 def _mean(checker: "Checker", values: ast.expr) -> Node:
     total = _reduce("sum", checker, values)
-    length = lists.reduce("sum", _presence(checker.number(values)))
+    if by_member := members.for_each_member(checker, values):
+        length = members.reduced("sum", [*map(_presence, by_member)])
+    else:
+        length = lists.reduce("sum", _presence(checker.number(values)))
     return numbers.only_if(numbers.compare(">", length, 0), numbers.divide(total, length))
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from ..formula import Place, PlacedError
+from ..formula import Formula, Place, PlacedError
 
 MOST_CHARACTERS = 10_000
 MOST_DEPTH = 100
@@ -130,3 +130,8 @@ def _respelt(match: re.Match[str]) -> str:
 
 parse = lru_cache(maxsize=4096)(Parsed)
 """Each expression is compiled for every variation and kind of file, but parsed only once."""
+
+
+def syntax_tree(formula: Formula) -> ast.expr | None:
+    """Return an expression's tree, which must not be changed, or None for a Python function."""
+    return parse(formula.source, formula.place).tree if isinstance(formula.source, str) else None

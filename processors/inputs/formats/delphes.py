@@ -15,6 +15,7 @@ from ..own_branches import OwnBranches
 from ..recipes import Recipe, derived, from_arrays
 from ..storage import BranchTypes
 from . import flat
+from .covariance import with_modelled_covariance
 from .substructure import add_substructure, lack_substructure, summed_charge
 
 _DIRECTION = {"pt": "PT", "eta": "Eta", "phi": "Phi"}
@@ -54,6 +55,8 @@ def offer(types: BranchTypes, own: OwnBranches, layout: Layout) -> Offer:
         # Its Eta is no direction of the transverse momentum.
         fields = {"pt": met.fields["MET"], "phi": met.fields["Phi"]}
         result.objects["met"] = Objects(fields, origin=met.origin)
+        if jets:
+            result.objects["met"] = with_modelled_covariance(result.objects["met"], jets)
     else:
         result.absent["met"] = f"The file has no {names.met}.MET and .Phi. {delphes.REMEDY}"
     return result

@@ -17,6 +17,7 @@ from ..own_branches import OwnBranches
 from ..recipes import Recipe, derived, from_arrays, items_beside, values_of
 from ..storage import BranchTypes
 from . import flat as flat_format
+from .covariance import with_modelled_covariance
 from .substructure import add_substructure, lack_substructure, summed_charge
 
 _FIELDS = {
@@ -121,6 +122,8 @@ def skim_offer(types: BranchTypes, own: OwnBranches, layout: Layout) -> Offer:
         stored["photons"] = stored["photons"].with_fields(index=place)
     if "taus" in stored and "alljets_pt" not in types:  # In Delphes, all jets are tau candidates.
         _join_taus_and_jets(offer, stored, columns)
+        if (met := offer.objects.get("met")) and "cov_xx" not in met.fields:
+            offer.objects["met"] = with_modelled_covariance(met, stored["taus"])
     _identify(offer, stored, columns, Identification(("that of the skim's source",)))
     return offer
 

@@ -10,7 +10,16 @@ import numpy as np
 
 from .....processors import delphes, nanoaod
 from .....processors.errors import InputError
-from .....processors.expressions import Formula, Frame, Scope, Term, Values, computed, scaled
+from .....processors.expressions import (
+    Formula,
+    Frame,
+    Scope,
+    Term,
+    Values,
+    computed,
+    scaled,
+    syntax_tree,
+)
 from .....processors.expressions.catalogue import EVENTS
 from .....processors.expressions.formula import Place, PlacedError
 from .....processors.jagged import Vector
@@ -47,8 +56,9 @@ class Unshifted:
         if name not in self.declaration.define:
             return False
         self.defined.term(name)
-        source = formula_for(self.declaration.define[name], self.sample, ("define", name)).source
-        call = ast.parse(f"({source}\n)", mode="eval").body if isinstance(source, str) else None
+        call = syntax_tree(
+            formula_for(self.declaration.define[name], self.sample, ("define", name))
+        )
         return isinstance(call, ast.Call) and ast.unparse(call.func) == "objects"
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from .....processors import nanoaod, skim
-from .....processors.expressions import Formula, Scope, Term
+from .....processors.expressions import Formula, Scope, Term, syntax_tree
 from .....processors.expressions.catalogue import EVENTS, OBJECTS, Catalogue, Field
 from .....processors.expressions.formula import PlacedError
 from ...declaration import Declaration
@@ -82,9 +82,9 @@ class _Splitter:
     formula: Formula
 
     def factors(self) -> list[_Factor]:
-        if not isinstance(self.formula.source, str):
+        if (tree := syntax_tree(self.formula)) is None:
             return [_Factor("the function", self.scope.compile(self.formula))]
-        return list(self._split(_parsed(self.formula.source), frozenset()))
+        return list(self._split(tree, frozenset()))
 
     def _split(self, node: ast.expr, opened: frozenset[str]) -> Iterator[_Factor]:
         if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
@@ -118,8 +118,9 @@ class _Splitter:
     def _definition(self, name: str) -> ast.expr | None:
         if name not in self.declaration.define:
             return None
-        source = formula_for(self.declaration.define[name], self.sample, ("define", name)).source
-        return _parsed(source) if isinstance(source, str) else None
+        return syntax_tree(
+            formula_for(self.declaration.define[name], self.sample, ("define", name))
+        )
 
     def _factor(self, node: ast.expr) -> _Factor:
         text, names, waiting = ast.unparse(node), set[str](), _names_in(node)
@@ -129,10 +130,6 @@ class _Splitter:
         term = self.scope.compile(Formula(text, self.formula.place))
         is_branch = bool(re.fullmatch(rf"{EVENTS}(\.\w+)+(\[\d+\])?", text))
         return _Factor(text, term, is_branch, "correction" in names)
-
-
-def _parsed(text: str) -> ast.expr:
-    return ast.parse(f"({text}\n)", mode="eval").body
 
 
 def _names_in(node: ast.expr | None) -> set[str]:
