@@ -32,7 +32,9 @@ def offsets(lists: ak.Array) -> Vector:
 
 def offsets_from(lengths: Vector) -> Vector:
     """Return the offsets of lists with these lengths."""
-    return np.concatenate([np.zeros(1, np.int64), np.cumsum(lengths, dtype=np.int64)])
+    list_offsets = np.empty(len(lengths) + 1, np.int64)
+    list_offsets[0], list_offsets[1:] = 0, lengths
+    return np.cumsum(list_offsets, out=list_offsets)
 
 
 def rows_from(firsts: Vector, lengths: Vector) -> Vector:

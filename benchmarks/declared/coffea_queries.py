@@ -1,5 +1,6 @@
 """The ADL benchmark queries in coffea's virtual mode, and the dimuon mass for real data."""
 
+import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from coffea.nanoevents import NanoAODSchema, NanoEventsFactory
 CHUNK_SIZE = 500_000
 """coffea is faster with this than with its default of 100,000."""
 Columns = dict[str, ak.Array]
+warnings.filterwarnings("ignore", "Missing event_ids")
 
 
 class Schema(NanoAODSchema):
@@ -101,6 +103,9 @@ def dimuon(events: ak.Array) -> Columns:
     """Return the mass of the events with just two muons, of opposite charge."""
     muons = events.Muon[ak.num(events.Muon.pt) == 2]
     muons = muons[muons.charge[:, 0] != muons.charge[:, 1]]
+    # In single precision, the masses of light and fast pairs would be lost to rounding.
+    fields = {name: ak.values_astype(muons[name], float) for name in ("pt", "eta", "phi", "mass")}
+    muons = ak.zip(fields, with_name="PtEtaPhiMLorentzVector", behavior=muons.behavior)
     return dict.fromkeys(("mass", "jpsi", "upsilon", "z"), (muons[:, 0] + muons[:, 1]).mass)
 
 

@@ -122,7 +122,12 @@ def sums_of(step: Step, weights: Vector | None, reads: Collection[Field] = ()) -
     if not math.isfinite(total := float(weights.sum())):
         raise InputError("An event's weight is NaN or infinite.")
     has_negative = bool(weights.min(initial=0) < 0)
-    return ChunkSums(total, total, events, float(weights @ weights), has_negative, sketch)
+    return ChunkSums(total, total, events, sum_of_squares(weights), has_negative, sketch)
+
+
+def sum_of_squares(weights: Vector) -> float:
+    """Return ``weights @ weights``, for which NumPy would keep all cores spinning."""
+    return float(np.einsum("i,i", weights, weights))
 
 
 def _joined(first: ChunkSums, second: ChunkSums) -> ChunkSums:

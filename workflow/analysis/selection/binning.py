@@ -15,7 +15,47 @@ from ..declaration import Variable
 from ..filled import VALUE
 
 NO_NAN = -1
-_NO_OFFSETS, _ALL_VALID, _UNWEIGHTED = np.empty(0, np.int64), np.empty(0, bool), np.empty((0, 1))
+_NO_OFFSETS, _UNWEIGHTED = np.empty(0, np.int64), np.empty((0, 1))
+
+
+class Members:
+    """The events of each region, and their weights.
+
+    Args:
+        membership: Whether each event lies in each region, as (regions, events).
+        weights: As (events, variations), or ``None`` for one variation with weights of 1.
+
+    """
+
+    def __init__(self, membership: Vector, weights: Vector | None) -> None:
+        self.membership = membership
+        self._weights = _UNWEIGHTED if weights is None else weights
+        # Without weights, a region of all events need not know which of them an entry belongs to.
+        self._events = [
+            None if weights is None and row.all() else np.flatnonzero(row) for row in membership
+        ]
+
+    def add_totals(self, view: Any) -> None:
+        """Add each event once to a weighted histogram's view with the axes region and variation."""
+        if self._weights is _UNWEIGHTED:
+            for part in ("value", "variance"):
+                view[part] += [[np.count_nonzero(row)] for row in self.membership]
+        else:
+            self.add(view[..., None], np.zeros(self.membership.shape[1], np.uint32), None)
+
+    def add(self, view: Any, places: Vector, offsets: Vector | None) -> None:
+        """Add entries at their places on a view's last axis. The two places after it are dropped."""
+        regions, variations, bins = view.shape
+        sums = np.zeros((regions, bins + 2, 2, variations))
+        for events, region in zip(self._events, sums, strict=True):
+            if events is None:
+                _count(places, counts := np.zeros(len(region), np.int64))
+                region += counts[:, None, None]
+            else:
+                starts = _read_only(_NO_OFFSETS if offsets is None else offsets)
+                _add(places, starts, events, _read_only(self._weights), region)
+        view["value"] += sums[:, :bins, 0].transpose(0, 2, 1)
+        view["variance"] += sums[:, :bins, 1].transpose(0, 2, 1)
 
 
 class Binning:
@@ -34,95 +74,91 @@ class Binning:
         else:
             self.axis = hist.axis.Variable(self._edges, name=VALUE)
 
-    def add(self, view: Any, values: Values, membership: Vector, weights: Vector | None) -> int:
+    def add(self, view: Any, values: Values, members: Members) -> int:
         """Add the events' values to a histogram's view.
 
         Args:
             view: With weighted storage, and the axes region, variation and value with its flow.
             values: A number, or a list of them, for each event. Missing ones are skipped.
-            membership: Whether each event lies in each region, as (regions, events).
-            weights: As (events, variations), or ``None`` for one variation with weights of 1.
+            members: The regions and weights of the same events.
 
         Returns:
             The first event with a NaN in any region, or ``NO_NAN``.
 
         """
-        regions, variations, bins = view.shape
-        sums = np.zeros((regions, bins, 2, variations))
-        numbers = values.values
-        arrays = (
-            numbers if numbers.dtype == np.float32 else numbers.astype(np.float64, copy=False),
-            _NO_OFFSETS if values.offsets is None else values.offsets,
-            _ALL_VALID if values.valid is None else values.valid,
-            membership,
-            _UNWEIGHTED if weights is None else weights,
-            self._edges,
-        )
-        first_nan = _add(*map(_read_only, arrays), self._is_regular, sums)  # type: ignore[call-arg, arg-type]
-        view["value"] += sums[:, :, 0].transpose(0, 2, 1)
-        view["variance"] += sums[:, :, 1].transpose(0, 2, 1)
-        return int(first_nan)
+        numbers, offsets, valid = values
+        if numbers.dtype != np.float32:
+            numbers = numbers.astype(np.float64, copy=False)
+        places = np.empty(len(numbers), np.uint32)
+        locate = _locate_regular if self._is_regular else _locate
+        locate(_read_only(numbers), self._edges, places)
+        for_missing, for_nan = len(self._edges) + 1, len(self._edges) + 2
+        if valid is not None:
+            places = np.where(valid, places, np.uint32(for_missing))
+        members.add(view, places, offsets)
+        if places.max(initial=0) < for_nan:
+            return NO_NAN
+        events = np.flatnonzero(places == for_nan)
+        if offsets is not None:
+            events = np.searchsorted(offsets, events, side="right") - 1
+        return int(next(iter(events[members.membership[:, events].any(axis=0)]), NO_NAN))
 
 
 def _read_only(array: Vector) -> Vector:
-    """Numba would compile the kernel again for each mix of read-only and writable arrays."""
+    """Numba would compile a kernel again for each mix of read-only and writable arrays."""
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
 
 
 @numba.njit(cache=True, nogil=True)
-def _add(
-    values: Vector,
-    offsets: Vector,
-    valid: Vector,
-    membership: Vector,
-    weights: Vector,
-    edges: Vector,
-    is_regular: bool,  # noqa: FBT001
-    sums: Vector,
-) -> int:
-    regions, events = membership.shape
-    low, high, bins = edges[0], edges[-1], len(edges) - 1
-    density = bins / (high - low)
-    for region in range(regions):
-        for event in range(events):
-            if not membership[region, event]:
+def _locate(values: Vector, edges: Vector, places: Vector) -> None:
+    """Find each value's bin, where 0 is the underflow. A NaN goes two past the overflow."""
+    for item in range(len(values)):
+        value, first, span = np.float64(values[item]), 0, len(edges)
+        while span > 1:  # A bisection whose only branch does not depend on the value.
+            half = span // 2
+            first += half * (value >= edges[np.uint64(first + half)])
+            span -= half
+        place = first + (value >= edges[np.uint64(first)])
+        places[item] = len(edges) + 2 if np.isnan(value) else place
+
+
+@numba.njit(cache=True, nogil=True)
+def _locate_regular(values: Vector, edges: Vector, places: Vector) -> None:
+    """Do as :func:`_locate`, for equal bins."""
+    bins, low = len(edges) - 1, edges[0]
+    density = bins / (edges[-1] - low)
+    for item in range(len(values)):
+        value = np.float64(values[item])
+        # The nearest edge decides, since rounding can put a value on it into either bin.
+        position = (value - low) * density + 0.5
+        position = position if position > 0 else 0.0
+        nearest = np.uint32(np.int32(position if position < bins else bins))
+        places[item] = bins + 3 if np.isnan(value) else nearest + (value >= edges[nearest])
+
+
+@numba.njit(cache=True, nogil=True)
+def _count(places: Vector, counts: Vector) -> None:
+    for item in range(len(places)):
+        counts[places[item]] += 1
+
+
+@numba.njit(cache=True, nogil=True)
+def _add(places: Vector, offsets: Vector, events: Vector, weights: Vector, sums: Vector) -> None:
+    """Add the weights and their squares to ``sums``, which has the shape (places, 2, variations)."""
+    is_list, is_weighted, variations = len(offsets) > 0, len(weights) > 0, weights.shape[1]
+    for position in range(len(events)):
+        event = events[position]
+        start, stop = (offsets[event], offsets[event + 1]) if is_list else (event, event + 1)
+        for item in range(start, stop):
+            place = places[item]
+            if variations == 1:
+                weight = weights[event, 0] if is_weighted else 1.0
+                sums[place, 0, 0] += weight
+                sums[place, 1, 0] += weight * weight
                 continue
-            start, stop = (
-                (offsets[event], offsets[event + 1]) if len(offsets) else (event, event + 1)
-            )
-            for item in range(start, stop):
-                if len(valid) and not valid[item]:
-                    continue
-                value = np.float64(values[item])
-                if low <= value < high:
-                    place = _bin(value, edges, density if is_regular else 0.0)
-                elif np.isnan(value):
-                    return event
-                else:
-                    place = 0 if value < low else bins + 1
-                _add_weights(sums, region, place, weights, event)
-    return NO_NAN
-
-
-@numba.njit(inline="always")
-def _bin(value: float, edges: Vector, density: float) -> int:
-    """Return the bin, counted from 1, of a value within the edges."""
-    if not density:
-        return int(np.searchsorted(edges, value, side="right"))
-    # Rounding can put a value on an edge, such as a count, into the neighbouring bin.
-    place = min(int((value - edges[0]) * density), len(edges) - 2)
-    return place + int(value >= edges[place]) + int(value >= edges[place + 1])
-
-
-@numba.njit(inline="always")
-def _add_weights(sums: Vector, region: int, place: int, weights: Vector, event: int) -> None:
-    if not len(weights):
-        sums[region, place, 0, 0] += 1
-        sums[region, place, 1, 0] += 1
-        return
-    for variation in range(weights.shape[1]):
-        weight = weights[event, variation]
-        sums[region, place, 0, variation] += weight
-        sums[region, place, 1, variation] += weight * weight
+            for variation in range(variations):
+                weight = weights[event, variation]
+                sums[place, 0, variation] += weight
+                sums[place, 1, variation] += weight * weight

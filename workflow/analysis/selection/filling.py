@@ -23,8 +23,9 @@ from ..filled import (
     Filled,
     Hist,
 )
+from ..passes.steps import sum_of_squares
 from ..sample import Sample
-from .binning import NO_NAN, Binning
+from .binning import NO_NAN, Binning, Members
 from .plan import Plan, Selection, is_true
 
 
@@ -146,30 +147,24 @@ class _Chunk:
         if not len(passing):
             return places.stop
         membership = selection.membership(passing)
-        self._add_regions(selection, membership, weights, places)
-        overlap = self._overlap(selection, membership)
+        members, overlap = Members(membership, weights), self._overlap(selection, membership)
+        members.add_totals(self.filled.regions.view()[0, :, places])
+        self._note_shared(selection, membership)
+        hidden = None if overlap is None else Members(overlap, weights)
         columns = passing.evaluate_all([*selection.variables.values()])
         for name, values in zip(selection.variables, columns, strict=True):
             binning = self.filler.binnings[name]
             view = self.filled.histograms[name].view(flow=True)[0, :, places]
-            if (event := binning.add(view, values, membership, weights)) != NO_NAN:
+            if (event := binning.add(view, values, members)) != NO_NAN:
                 raise _not_a_number(name, self.first_entry + passing.entries[event])
-            if overlap is not None:
+            if hidden is not None:
                 if name not in self.filled.overlaps:
                     self.filled.overlaps[name] = self.filler.histogram(binning.axis)
                 view = self.filled.overlaps[name].view(flow=True)[0, :, places]
-                binning.add(view, values, overlap, weights)
+                binning.add(view, values, hidden)
         return places.stop
 
-    def _add_regions(
-        self, selection: Selection, membership: Vector, weights: Vector | None, places: slice
-    ) -> None:
-        view: Any = self.filled.regions.view()[0, :, places]
-        if weights is None:
-            view["value"] = view["variance"] = [[np.count_nonzero(row)] for row in membership]
-        else:
-            inside = membership.astype(np.float64)
-            view["value"], view["variance"] = inside @ weights, inside @ np.square(weights)
+    def _note_shared(self, selection: Selection, membership: Vector) -> None:
         self.filled.shared_regions |= {
             (first, second)
             for (first, one), (second, other) in combinations(
@@ -194,7 +189,7 @@ def _side_by_side(nominal: Vector | None, varied: Vector | None) -> Vector | Non
 
 
 def _sums(weights: Vector | None, events: int) -> tuple[float, float]:
-    return (events, events) if weights is None else (weights.sum(), float(weights @ weights))
+    return (events, events) if weights is None else (weights.sum(), sum_of_squares(weights))
 
 
 def _not_a_number(name: str, entry: int) -> PlacedError:
