@@ -22,7 +22,7 @@ from ..processors.tasks import Result, WorkerDiedError
 from . import worker
 from .progress import console
 from .sources import releases_in_use
-from .startup import environment
+from .startup import environment, tune_process
 
 _CONNECT_SECONDS = 10
 _SECONDS_BETWEEN_COUNTS = 1
@@ -138,6 +138,8 @@ def connect(scheduler: Any, workers: int) -> Iterator[DaskExecutor]:
         except (OSError, ValueError) as error:
             raise InputError(f"No Dask scheduler answers at {scheduler}: {error}.") from None
         stack.callback(client.close)
+        if not scheduler:
+            client.run(tune_process)  # type: ignore[no-untyped-call]
         executor = DaskExecutor(client)
         executor.check_workers()
         stop = threading.Event()

@@ -1,6 +1,7 @@
 """Settings of a whole process: for good in rarefind's own, and on loan in a user's."""
 
 import atexit
+import ctypes
 import functools
 import gc
 import os
@@ -11,6 +12,10 @@ from importlib.machinery import ModuleSpec
 
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 """Keeps Python from searching the libraries' many objects for garbage again and again."""
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+"""The parameters of glibc's ``mallopt``."""
+_ALLOCATOR = {_TRIM_THRESHOLD: 256 << 20, _MMAP_THRESHOLD: 32 << 20}
+"""By default, each chunk's arrays go back to the system, and the next pays for fresh pages."""
 _NO_DISPLAY = {"MPLBACKEND": "agg"}
 """cabinetry draws through pyplot, which would look for a display."""
 
@@ -21,6 +26,9 @@ def tune_process() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     os.environ.update(_NO_DISPLAY)
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        for parameter, size in _ALLOCATOR.items():
+            mallopt(parameter, size)
 
 
 @contextmanager

@@ -86,8 +86,8 @@ def compare(query: str, search: Path, *sizes: object) -> float:
 
 def time_duplicates(*sizes: object) -> None:
     """Print the time of the first query with the default search for duplicates."""
-    search = tomllib.loads((EXAMPLES / "adl" / "q1.toml").read_text("utf-8"))
-    del search["events"]
+    text, search = (EXAMPLES / "adl" / "q1.toml").read_text("utf-8"), FOLDER / "duplicates.toml"
+    search.write_text(text.partition("[events]")[0], "utf-8")
     (time,) = runs.further_microseconds({"": partial(runs.fill, search)}, *sizes).values()
     print(f"q1 with remove_duplicates = true, µs an event: {time:.3f}", flush=True)
 

@@ -1,30 +1,47 @@
 """Runs a declared search for the benchmarks, and compares its histograms with a peer's."""
 
 import io
+import multiprocessing
 import shutil
+import sys
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import numpy as np
 
-import rarefind
 from rarefind.workflow.analysis.filled import Filled
+from rarefind.workflow.cli import main
 
 from .event_files import FOLDER, write_listing
 
 RUN = FOLDER / "run"
 Timed = Callable[[Sequence[Path]], float]
 """Returns the CPU seconds that some work takes on these files."""
+_COMMANDS = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+"""Runs one command after another, so that imports do not blur the times. It is not the peers'
+process, since the command sets up the garbage collector and the allocator."""
 
 
-def fill(search: Path | dict, files: Sequence[Path], *, is_data: bool = True) -> float:
-    """Return the CPU seconds of ``rarefind run --until fill`` in this process, on one core."""
+def fill(search: Path, files: Sequence[Path], *, is_data: bool = True) -> float:
+    """Return the CPU seconds of ``rarefind run --until fill``, without workers."""
     shutil.rmtree(RUN, ignore_errors=True)
     listing = write_listing(FOLDER / "datasets.json", files, is_data=is_data)
-    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-        return seconds(rarefind.run, search, listing, RUN, until="fill", executor="iterative")
+    words = ["run", search, "--datasets", listing, "--out", RUN, "--until", "fill"]
+    return _COMMANDS.submit(seconds, command, *words, "--executor", "iterative").result()
+
+
+def command(*words: object) -> None:
+    """Run rarefind's command line in this process."""
+    sys.argv = ["rarefind", *map(str, words)]
+    with redirect_stdout(output := io.StringIO()), redirect_stderr(output):
+        try:
+            main()
+        except SystemExit as ending:
+            if ending.code:
+                raise RuntimeError(output.getvalue()) from None
 
 
 def last_filled() -> Filled:
