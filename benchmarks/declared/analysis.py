@@ -1,34 +1,30 @@
 """Time a whole analysis with its variations, analysis.toml, beside the same in plain coffea.
 
-python -m benchmarks.declared.analysis
+python -m benchmarks.declared.analysis [ROUNDS]
 """
 
+import io
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
+import hist
+
 from . import coffea_analysis, runs
 from .coffea_queries import CHUNK_SIZE
-from .event_files import LARGE, SMALL, event_file, large_files
+from .event_files import two_sizes
 from .queries import axes_of
 
 SEARCH = Path(__file__).with_name("analysis.toml")
 VARIATIONS = 1 + 20 + 4
+CHUNK_SIZES = (100_000, CHUNK_SIZE)
+"""coffea's default, and a faster one."""
 
 
-def main() -> None:
-    """Check every histogram in every variation, and print the times."""
-    peer = coffea_analysis.Analysis(axes_of(SEARCH), SEARCH.with_name("corrections.json"))
-    theirs = {}
-
-    def in_coffea(files: Sequence[Path]) -> None:
-        theirs.update(coffea_analysis.fill(peer, files, CHUNK_SIZE))
-
-    works = {
-        "rarefind": partial(runs.fill, SEARCH, is_data=False),
-        "coffea": partial(runs.seconds, in_coffea),
-    }
-    times = runs.further_microseconds(works, [event_file(SMALL)], large_files(1), LARGE - SMALL, 3)
+def check(theirs: dict[str, hist.Hist]) -> None:
+    """Compare the last run with the peer in every variable, region and variation."""
     for name, ours in runs.last_filled().histograms.items():
         assert len(ours.axes["variation"]) == VARIATIONS
         for region in ours.axes["region"]:
@@ -37,11 +33,28 @@ def main() -> None:
                 title = f"{name} in {region} with {variation}"
                 runs.check_equal(own.values(flow=True), other.values(flow=True), title)
                 runs.check_equal(own.variances(flow=True), other.variances(flow=True), title)
-    own, other = times.values()
-    print(
-        f"A whole analysis, µs an event: rarefind {own:.2f}, coffea {other:.2f}; {other / own:.2f}x"
-    )
+
+
+def main(rounds: int) -> None:
+    """Print the time for each further event."""
+    peer = coffea_analysis.Analysis(axes_of(SEARCH), SEARCH.with_name("corrections.json"))
+    theirs = {}
+
+    def in_coffea(chunk_size: int, files: Sequence[Path]) -> None:
+        with redirect_stdout(io.StringIO()):
+            theirs[chunk_size] = coffea_analysis.fill(peer, files, chunk_size)
+
+    works = {"rarefind": partial(runs.fill, SEARCH, is_data=False)} | {
+        f"coffea in chunks of {size:,}": partial(runs.seconds, in_coffea, size)
+        for size in CHUNK_SIZES
+    }
+    times = runs.further_microseconds(works, *two_sizes(2), rounds)
+    for histograms in theirs.values():
+        check(histograms)
+    own = times.pop("rarefind")
+    peers = "; ".join(f"{name} {time:.2f} ({time / own:.2f}x)" for name, time in times.items())
+    print(f"A whole analysis, µs an event: rarefind {own:.2f}; {peers}")
 
 
 if __name__ == "__main__":
-    main()
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 3)

@@ -47,6 +47,12 @@ def large_files(count: int, compression: str = "zlib") -> list[Path]:
     return [event_file(LARGE, seed, compression=compression) for seed in range(count)]
 
 
+def two_sizes(count: int, compression: str = "zlib") -> tuple[list[Path], list[Path], int]:
+    """Return small files, as many large ones, and how many more events these have."""
+    few = [event_file(SMALL, seed, compression=compression) for seed in range(count)]
+    return few, large_files(count, compression), count * (LARGE - SMALL)
+
+
 def write_listing(path: Path, files: Iterable[Path], *, is_data: bool) -> Path:
     """Write the JSON of one dataset, of collisions or of simulation."""
     metadata = {"isMC": False} if is_data else {"isMC": True, "xsec": 1.0, "process": "top"}

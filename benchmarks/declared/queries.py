@@ -16,7 +16,7 @@ import numpy as np
 import uproot
 
 from . import coffea_queries, rdataframe, runs
-from .event_files import COMPRESSIONS, FOLDER, LARGE, SMALL, event_file, large_files
+from .event_files import COMPRESSIONS, FOLDER, two_sizes
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 _LEPTONS = "(Muon|Electron)"
@@ -114,9 +114,7 @@ def main() -> None:
         rdataframe.build()
     else:
         print(f"RDataFrame is left out, since {rdataframe.PREFIX} holds no ROOT.")
-    few = [event_file(SMALL, compression=options.compression)]
-    many = large_files(options.files, options.compression)
-    sizes = few, many, len(many) * LARGE - SMALL, options.rounds
+    sizes = *two_sizes(options.files, options.compression), options.rounds
     ratios = [compare(name, EXAMPLES / "adl" / f"{name}.toml", *sizes) for name in options.queries]
     print(f"Geometric mean: {statistics.geometric_mean(ratios):.2f}x; least: {min(ratios):.2f}x")
     time_duplicates(*sizes)

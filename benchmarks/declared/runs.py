@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from rarefind.processors.trees import close_all
 from rarefind.workflow.analysis.filled import Filled
 from rarefind.workflow.cli import main
 
@@ -34,7 +35,8 @@ def fill(search: Path, files: Sequence[Path], *, is_data: bool = True) -> float:
 
 
 def command(*words: object) -> None:
-    """Run rarefind's command line in this process."""
+    """Run rarefind's command line in this process, which must open its files again."""
+    close_all()
     sys.argv = ["rarefind", *map(str, words)]
     with redirect_stdout(output := io.StringIO()), redirect_stderr(output):
         try:

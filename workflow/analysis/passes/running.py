@@ -27,7 +27,7 @@ from .ledger import Codec, Ledger, Read, file_key, name_key
 from .opened import Opened, OpenedFile
 from .steps import Job, Packed, Result, Task
 
-_STEP_BYTES, _STEP_EVENTS = 16e6, (1_000, 400_000)
+_STEP_BYTES, _STEP_EVENTS = 32e6, (1_000, 400_000)
 _TASKS_PER_WORKER, _MOST_STEPS = 8, 16
 """Long tasks spare the driver, and short ones keep all workers busy to the end."""
 _SMALL_JOB_BYTES = 100e6

@@ -15,6 +15,7 @@ from ..declaration import Variable
 from ..filled import VALUE
 
 NO_NAN = -1
+_PARTS = ("value", "variance")
 _NO_OFFSETS, _UNWEIGHTED = np.empty(0, np.int64), np.empty((0, 1))
 
 
@@ -38,24 +39,24 @@ class Members:
     def add_totals(self, view: Any) -> None:
         """Add each event once to a weighted histogram's view with the axes region and variation."""
         if self._weights is _UNWEIGHTED:
-            for part in ("value", "variance"):
+            for part in _PARTS:
                 view[part] += [[np.count_nonzero(row)] for row in self.membership]
         else:
             self.add(view[..., None], np.zeros(self.membership.shape[1], np.uint32), None)
 
     def add(self, view: Any, places: Vector, offsets: Vector | None) -> None:
-        """Add entries at their places on a view's last axis. The two places after it are dropped."""
+        """Add entries at their places on a view's last axis. The two past its end are dropped."""
         regions, variations, bins = view.shape
         sums = np.zeros((regions, bins + 2, 2, variations))
         for events, region in zip(self._events, sums, strict=True):
             if events is None:
                 _count(places, counts := np.zeros(len(region), np.int64))
-                region += counts[:, None, None]
+                region[:] += counts[:, None, None]
             else:
                 starts = _read_only(_NO_OFFSETS if offsets is None else offsets)
                 _add(places, starts, events, _read_only(self._weights), region)
-        view["value"] += sums[:, :bins, 0].transpose(0, 2, 1)
-        view["variance"] += sums[:, :bins, 1].transpose(0, 2, 1)
+        for place, part in enumerate(_PARTS):
+            np.asarray(view)[part] += sums[:, :bins, place].transpose(0, 2, 1)
 
 
 class Binning:
@@ -133,8 +134,8 @@ def _locate_regular(values: Vector, edges: Vector, places: Vector) -> None:
         value = np.float64(values[item])
         # The nearest edge decides, since rounding can put a value on it into either bin.
         position = (value - low) * density + 0.5
-        position = position if position > 0 else 0.0
-        nearest = np.uint32(np.int32(position if position < bins else bins))
+        position = position if position > 0 else 0.0  # For a NaN too.
+        nearest = np.uint32(np.int32(min(position, bins)))
         places[item] = bins + 3 if np.isnan(value) else nearest + (value >= edges[nearest])
 
 
@@ -146,7 +147,7 @@ def _count(places: Vector, counts: Vector) -> None:
 
 @numba.njit(cache=True, nogil=True)
 def _add(places: Vector, offsets: Vector, events: Vector, weights: Vector, sums: Vector) -> None:
-    """Add the weights and their squares to ``sums``, which has the shape (places, 2, variations)."""
+    """Add the weights and their squares to ``sums``, of the shape (places, 2, variations)."""
     is_list, is_weighted, variations = len(offsets) > 0, len(weights) > 0, weights.shape[1]
     for position in range(len(events)):
         event = events[position]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import Any
 
@@ -52,7 +53,7 @@ class Filler:
             passing, hidden = shown, len(passing) - len(shown)
         weighting = self.plan.weightings[NOMINAL]
         weight = weighting.nominal(passing)
-        self._count(filled, steps, accepted, weight, hidden)
+        self._count(filled, steps, weight, hidden)
         filled.weight_sums = weighting.sums(events, accepted)
 
         varied = weighting.varied(passing) if weighting.labels else None
@@ -89,12 +90,7 @@ class Filler:
         )
 
     def _count(
-        self,
-        filled: Filled,
-        steps: Sequence[Frame],
-        accepted: Frame,
-        last: Vector | None,
-        hidden: int,
+        self, filled: Filled, steps: Sequence[Frame], last: Vector | None, hidden: int
     ) -> None:
         """Fill the cutflow. The hidden events leave every row, or a difference would count them."""
         events = np.array([len(step) - hidden for step in steps])
@@ -105,12 +101,12 @@ class Filler:
         weighting = self.plan.weightings[NOMINAL]
         weights = [weighting.generated(steps[0])]
         if between := steps[1:-1]:
-            early = weighting.nominal(accepted, final=False)
+            early = weighting.nominal(between[0], final=False)
             if early is None:
                 weights += [None] * len(between)
             else:
-                by_entry = np.empty(len(accepted.source))
-                by_entry[accepted.entries] = early
+                by_entry = np.empty(len(between[0].source))
+                by_entry[between[0].entries] = early
                 weights += [by_entry[step.entries] for step in between]
         weights += [last] * (len(steps) > 1)
         filled.cutflow[...] = np.array([*map(_sums, weights, events)])
@@ -141,6 +137,11 @@ class _Chunk:
     filled: Filled
     first_entry: int
 
+    @cached_property
+    def views(self) -> dict[str, Any]:
+        """The histograms' bins, which take long to ask for."""
+        return {name: bins.view(flow=True) for name, bins in self.filled.histograms.items()}
+
     def add(self, selection: Selection, passing: Frame, weights: Vector | None, place: int) -> int:
         """Fill the variations from this place on, and return the place of the next."""
         places = slice(place, place + (1 if weights is None else weights.shape[1]))
@@ -154,7 +155,7 @@ class _Chunk:
         columns = passing.evaluate_all([*selection.variables.values()])
         for name, values in zip(selection.variables, columns, strict=True):
             binning = self.filler.binnings[name]
-            view = self.filled.histograms[name].view(flow=True)[0, :, places]
+            view = self.views[name][0, :, places]
             if (event := binning.add(view, values, members)) != NO_NAN:
                 raise _not_a_number(name, self.first_entry + passing.entries[event])
             if hidden is not None:

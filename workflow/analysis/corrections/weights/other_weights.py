@@ -140,6 +140,7 @@ class Gathered:
         self._frame, self._needed = frame if needed else frame.tolerant(), needed
         self._values: dict[Operand, Vector] = {}
         self._lists: dict[Operand, WeightList] = {}
+        self._lengths: dict[Operand, dict[int, int]] = {}
         by_list = defaultdict(list)
         operands = (operand for weight in weights for operand in (weight.varied, weight.divisor))
         for operand in dict.fromkeys(filter(None, operands)):
@@ -159,8 +160,10 @@ class Gathered:
         """Return how many events have each length of the list that an operand is taken from."""
         if operand.place is None:
             return {}
-        counts = np.bincount(self._lists[operand._replace(place=None)].lengths)
-        return {int(length): int(counts[length]) for length in np.flatnonzero(counts)}
+        if (whole := operand._replace(place=None)) not in self._lengths:
+            counts = np.bincount(self._lists[whole].lengths)
+            self._lengths[whole] = {int(size): int(counts[size]) for size in np.flatnonzero(counts)}
+        return self._lengths[whole]
 
     def _single(self, operand: Operand) -> Vector:
         if operand.term is None:
