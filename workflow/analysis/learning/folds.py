@@ -1,5 +1,6 @@
 """A model's folds: which one scores an event, and how they are stored."""
 
+import atexit
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -146,3 +147,6 @@ def save_description(folder: Path, name: str, description: Description) -> None:
 def _evaluator(spec: ModelSpec, weights: bytes) -> Evaluator:
     """Load each member once in a process, however often its bytes arrive."""
     return Evaluator(Model(spec, weights, [], []))
+
+
+atexit.register(_evaluator.cache_clear)  # XGBoost's models complain if they outlive its library.
