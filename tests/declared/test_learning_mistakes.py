@@ -5,7 +5,7 @@ import sys
 
 import pytest
 import torch
-from learning_toys import run, search, write_datasets
+from learning_toys import run, search, toy_events, write_datasets, write_tree
 
 from rarefind.models.model import Model
 from rarefind.processors.errors import InputError
@@ -55,6 +55,16 @@ def test_truth_gets_a_warning_without_collisions(listing, tmp_path, capsys):
     simulated = {name: dataset for name, dataset in listing.items() if name != "data"}
     run(search(peek={"inputs": ["events.genWeight"]}), simulated, tmp_path, until="check")
     assert "reads genWeight" in capsys.readouterr().err
+
+
+def test_shifted_copies_need_their_event_numbers(listing, tmp_path, capsys):
+    copy = write_tree(tmp_path / "shifted.root", toy_events(200, 7))
+    metadata = {"process": "qcd", "xsec": 10.0, "variation": "jes_up"}
+    varied = listing | {"qcd_jes": {"files": [copy], "metadata": metadata}}
+    numbers = {"files": {"ntuple": {"event_numbers": ["run", "event"]}}}
+    for settings, is_warned in ((numbers, False), ({}, True)):
+        run(search(score=X) | settings, varied, tmp_path / "run", until="check")
+        assert ("shifted copies" in capsys.readouterr().err) == is_warned
 
 
 def test_a_target_may_use_what_collisions_lack(listing, tmp_path):

@@ -113,7 +113,7 @@ def test_apply_hides_the_blind_collisions(folder, listing, rarefind, tmp_path):
         ("", ~whole["in_high"]),
         ("--simulation", ~whole["in_high"] | is_new),
     ):
-        assert tables[options]["score"] == pytest.approx(whole["score"][is_shown], rel=1e-12)
+        assert np.array_equal(tables[options]["m"], whole["m"][is_shown])
 
 
 def test_exported_networks_give_the_scores_of_their_folds(folder, listing, rarefind, tmp_path):

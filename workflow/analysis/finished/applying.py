@@ -125,7 +125,7 @@ def _open(
 
 
 def _is_plainly_simulated(file: EventFile, datasets: Sequence[Dataset]) -> bool:
-    """A weight is no sign, since skims often give one to their collisions too."""
+    """Go by a truth record and not by a weight, which skims often give their collisions too."""
     data = [path for dataset in datasets if dataset.is_data for path, _ in dataset.files]
     catalogue = chunk_source(Chunk(file, 0, 0)).catalogue
     if may_be_collisions(file, data):

@@ -5,6 +5,7 @@ import keyword
 import re
 from collections.abc import Sequence
 
+from ....processors import nanoaod
 from ....processors.errors import suggest
 from ....processors.expressions import Scope
 from ....processors.expressions.catalogue import EVENTS, Field
@@ -55,10 +56,12 @@ def check_inputs(declaration: Declaration, scope: Scope, sample: Sample, *, has_
         has_data: Whether the run has collision data. Without any, truth only gets a warning.
 
     """
-    if sample.is_variation and not scope.catalogue.has_event_numbers:
+    is_numbered = all(branch in scope.catalogue.branches for branch in nanoaod.IDENTITY)
+    if sample.is_variation and not (is_numbered or declaration.files.ntuple.event_numbers):
         _warn_once(
-            "A variation's files have no event numbers. If they hold shifted copies of the nominal "
-            "events, a copy may be scored by a model that was trained on its original."
+            "The folds of a variation's files follow their events' content. If they hold shifted "
+            "copies of the nominal events, name event_numbers under [files.ntuple], or a copy may "
+            "be scored by a model that was trained on its original."
         )
     for name, model in declaration.models.items():
         if role_of(declaration, model, sample):
