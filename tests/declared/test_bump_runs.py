@@ -12,6 +12,7 @@ import uproot
 
 import rarefind
 from rarefind.processors.errors import InputError
+from rarefind.workflow.analysis.fitting.showing import figures
 
 MANUAL = Path(__file__).parents[2] / "docs" / "declared" / "bump-hunt.md"
 LUMINOSITY, XSEC = 1000, 0.2
@@ -193,3 +194,16 @@ def test_real_dimuons(reference_data, tmp_path):
     excess = rarefind.run(search, **options).results["fit"]["global_significance"]
     assert excess["point"] == "peak_3.686"  # The ψ(2S).
     assert excess["significance"] > 8
+
+
+def test_a_peaks_mass_has_the_unit_of_the_variable(datasets, tmp_path, monkeypatch):
+    labels, draw = [], figures.panels
+
+    def noted(title, along, *scales):
+        labels.append(along.label)
+        return draw(title, along, *scales)
+
+    monkeypatch.setattr(figures, "panels", noted)
+    variables = {"mass": {"value": "events.m", "bins": [100, 100, 300], "unit": "MeV"}}
+    hunt(tmp_path, datasets, "collisions", {**PEAKS, "window": 0.2}, variables=variables)
+    assert labels == ["Mass [MeV]"] * 2

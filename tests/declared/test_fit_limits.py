@@ -275,3 +275,15 @@ def test_pyhf_fits_a_workspace_with_empty_and_negative_bins(tmp_path):
     result = fitted(tmp_path, events, ONE_REGION, weights={"b": 0.5}, varied=varied, unblind=True)
     mu = result.limits["z1"].observed / XSEC
     assert pyhf_cls(workspace_of(tmp_path, "z1"), mu)[-1] == pytest.approx(0.05, rel=0.02)
+
+
+@pytest.mark.parametrize(("counts", "is_bad"), [([1010, 490], False), ([1300, 200], True)])
+def test_a_blind_run_says_when_its_control_region_refutes_the_background(tmp_path, counts, is_bad):
+    events = {
+        "ttbar": {"sr": [100, 50], "top": [1000, 500]},
+        "z1": {"sr": [10, 10]},
+        "data": {"top": counts},
+    }
+    result = fitted(tmp_path, events, {"variables": FIT["variables"], "free": "ttbar"})
+    assert result.limits["z1"].expected[2]
+    assert ["not describe the data in top" in text for text in result.warnings] == [True] * is_bad

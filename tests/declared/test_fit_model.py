@@ -227,3 +227,12 @@ def test_a_source_bin_without_leftover_events_is_named(tmp_path):
     result = fitted(tmp_path, events, fit)
     assert result.regions[0].backgrounds["fakes"] == pytest.approx([50, 0], abs=1e-3)
     assert any("leave no event for 'fakes' in 1 of 2 bins" in note for note in result.notes)
+
+
+def test_a_source_region_may_not_lose_its_data_to_a_blind_one(tmp_path):
+    events = {"z1": {"sr": [10], "sr_other": [1]}, "data": {"anti": [400]}}
+    fit = ONE_REGION | {"transfer": {"fakes": {"source": "anti", "factors": {"sr": 0.25}}}}
+    shared = frozenset({("sr_other", "anti")})
+    with pytest.raises(InputError, match="'anti' shares events with the blind region 'sr_other'"):
+        fitted(tmp_path, events, fit, shared_regions=shared)
+    assert fitted(tmp_path, events, fit, shared_regions=shared, unblind=True).limits["z1"].method

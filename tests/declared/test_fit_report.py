@@ -57,11 +57,14 @@ def test_an_unblinded_scan_has_its_range_its_excess_and_its_figures(tmp_path):
     assert point["expected"][0] < point["observed"] < point["expected"][4]
     [excluded] = results["fit"]["excluded"]["zprime"]["observed"]
     assert f"at 95% CL: 200 to {excluded['high']:.0f} GeV observed" in page
+    assert "no limit just below 200 GeV" in page
     assert "among 4 points" in page
     assert "Size dropped" in page
     assert "<dy>" not in page
     regions = {f"fit-{region}-mass" for region in ("sr", "top", "check")}
     assert set(chapter.drawings) == {"limits", "p-values", "fit-pulls", "fit-ranking", *regions}
+    for name in regions:  # As before the fit, since the place in the stack gives the colour.
+        assert list(chapter.drawings[name].args[0].backgrounds) == ["ttbar", "dy"]
 
 
 def test_two_parameters_give_a_map_and_a_blind_run_no_observed_number(tmp_path):

@@ -5,12 +5,14 @@ import dataclasses
 import numpy as np
 import pytest
 from fit_yields import XSEC, fit_of, fitted, histogram, search
+from pydantic_core import to_json
 from scipy.special import xlogy
 from scipy.stats import norm
 
 from rarefind.stats.exclusion import Excluded, excluded_ranges
 from rarefind.stats.look_elsewhere import global_discovery
-from rarefind.workflow.analysis.declaration import DeclaredModel, Fit
+from rarefind.workflow.analysis.declaration import Declaration, DeclaredModel, Fit
+from rarefind.workflow.analysis.stages.views import Views
 
 
 def test_ranges_end_at_crossings_gaps_and_the_scans_ends():
@@ -78,3 +80,19 @@ def test_a_parameterised_model_gives_each_point_its_own_score(tmp_path):
     assert medians == pytest.approx([1.96, 2 * 1.96], rel=2e-3)
     assert result.global_significance.is_bound
     assert result.global_significance.p_value == pytest.approx(1 - norm.cdf(2) ** 2, rel=0.01)
+
+
+def test_the_fit_depends_on_the_bins_that_a_variable_gives_to_one_points_score():
+    def key(bins, other_bins):
+        points = {"z300": {"mass": 300}}
+        declaration = Declaration(
+            variables={
+                "score_300": {"value": "score_300", "bins": (bins, 0, 1)},
+                "other": {"value": "x", "bins": (other_bins, 0, 1)},
+            },
+            models={"score": DeclaredModel(inputs="x", parameterised=True, points=points)},
+            fit={"variables": {"all": "score"}},
+        )
+        return to_json(Views.of(declaration).for_fit)
+
+    assert key(5, 5) == key(5, 6) != key(6, 5)

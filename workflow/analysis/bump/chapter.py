@@ -13,7 +13,7 @@ from ...stages import Run
 from ...wording import ABSENT
 from ..declaration import Declaration
 from ..declaration.bump import Bump
-from ..fitting.showing.limits import limits_chapter
+from ..fitting.showing.limits import MASS_UNIT, limits_chapter
 from ..reporting.binning import Binning
 from ..reporting.chapter import Chapter
 from ..reporting.names import distinct, file_stem
@@ -33,9 +33,12 @@ def bump_chapter(stage: Run[Any], declaration: Declaration) -> Chapter:
     assert declaration.fit is not None
     assert declaration.fit.bump is not None
     bump, result = declaration.fit.bump, BumpResult.model_validate(stage.load(FIT))
-    limits = limits_chapter(result.fit, _AXES[result.quantity], list(_paragraphs(bump, result)))
     [name] = declaration.fit.variables.values()
     variable = declaration.variables[name]
+    # A peak's mass, like that around which a window lies, is a value of the variable.
+    mass_unit = variable.unit if bump.peaks or bump.window else MASS_UNIT
+    paragraphs = list(_paragraphs(bump, result))
+    limits = limits_chapter(result.fit, _AXES[result.quantity], paragraphs, mass_unit)
     binning = Binning(np.zeros(0), variable.label or name, variable.unit, variable.log)
     stems = dict(
         zip(distinct(f"fit-{file_stem(n)}" for n in result.spectra), result.spectra, strict=True)

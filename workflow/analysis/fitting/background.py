@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtrc
 
 from ....processors.expressions.formula import PlacedError
 from ....stats.background_fit import (
@@ -36,6 +37,8 @@ class BackgroundFit:
     regions: Sequence[str] = ()
     held: Sequence[str] = ()
     """The free backgrounds that these regions do not measure, and that so stay as simulated."""
+    p_value: float = 1.0
+    """A rough one, of the fit against the saturated model."""
 
     def data(self, channels: Sequence[Channel]) -> dict[str, Vector]:
         """Return the data of the regions that were fitted, and Asimov data for the others."""
@@ -92,7 +95,8 @@ def fit_regions(
         likelihood = _without_signal(seen, data, held)
         errors = _free_errors(likelihood, [name for name in free if name not in held])
         if len(seen) == len(channels) or max(errors.values(), default=0) <= _LOOSE:
-            return BackgroundFit(fit_background(likelihood), list(data), held)
+            fitted = fit_background(likelihood)
+            return BackgroundFit(fitted, list(data), held, _p_value(likelihood, fitted))
         held.append(max(errors, key=errors.__getitem__))
 
 
@@ -133,6 +137,12 @@ def _without_signal(
     any_signal = {channels[0].region: Component.exact(np.ones(len(channels[0].binning)))}
     spec = workspace(channels, Signal("", any_signal), data, [norm_name(name) for name in held])
     return Likelihood(spec)
+
+
+def _p_value(likelihood: Likelihood, fitted: FittedParameters) -> float:
+    """Take a degree of freedom for each bin in use, which errs towards a good fit."""
+    [deviance], _ = likelihood.deviance(fitted.values[None], likelihood.observed[None])
+    return float(chdtrc(np.count_nonzero(likelihood.background), max(deviance, 0)))
 
 
 def _free_errors(likelihood: Likelihood, free: Sequence[str]) -> dict[str, float]:

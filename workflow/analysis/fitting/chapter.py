@@ -8,6 +8,7 @@ from ...page import Section
 from ...stages import Run
 from ..learning import model_variables
 from ..reporting.chapter import Chapter
+from ..reporting.spectra import smallest_first
 from ..stages import FIT, declaration_of
 from ..yields import Yields
 from .results import FitResult
@@ -23,7 +24,8 @@ def fit_chapter(stage: Run[Any], yields: Yields) -> Chapter | None:
     result = FitResult.model_validate(stage.load(FIT))
     paragraphs = list(_paragraphs(stage, yields, result))
     limits = limits_chapter(result, "Cross-section [pb]", paragraphs)
-    postfit = postfit_chapter(result, model_variables(declaration) | declaration.variables)
+    variables = model_variables(declaration) | declaration.variables
+    postfit = postfit_chapter(result, variables, smallest_first(yields))
 
     def sections(pictures: Mapping[str, Path]) -> list[Section]:
         return [*limits.sections(pictures), *postfit.sections(pictures)]

@@ -1,7 +1,7 @@
 """Finds the mistakes of ``[fit]``: before any work where it can, and else before the first fit."""
 
 from collections.abc import Collection, Iterable, Sequence
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -77,7 +77,7 @@ def _check_estimates(
 
 
 def check_yields(fit: Fit, yields: Yields) -> None:
-    """Raise if the fitted regions share an event, or a variation to be smoothed is not there."""
+    """Raise if regions share events that must not, or a variation to be smoothed is not there."""
     for pair in combinations(fit.disjoint_regions, 2):
         if {pair, pair[::-1]} & yields.shared_regions:
             raise PlacedError(
@@ -85,9 +85,23 @@ def check_yields(fit: Fit, yields: Yields) -> None:
                 "twice. Make their cuts exclude each other, or fit only one of them.",
                 ("fit", "variables"),
             )
+    _refuse_blinded_sources(fit, yields)
     if not isinstance(fit.smooth, bool):
         sources = {source for source, _ in yields.sides.values()}
         _check_names(fit.smooth, sources, "variation", ("fit", "smooth"))
+
+
+def _refuse_blinded_sources(fit: Fit, yields: Yields) -> None:
+    """Raise if blinding takes collisions from a region that measures a background."""
+    for name, estimate in fit.from_data.items() if yields.has_data else ():
+        for pair in product(estimate.sources, yields.blind_regions):
+            if {pair, pair[::-1]} & yields.shared_regions:
+                raise PlacedError(
+                    f"The region {pair[0]!r} shares events with the blind region {pair[1]!r}. Its "
+                    f"data lack them, so the estimate of {name!r} would be wrong. Make their cuts "
+                    "exclude each other.",
+                    ("regions", pair[1]),
+                )
 
 
 def _check_regions(declaration: Declaration, fit: Fit) -> None:

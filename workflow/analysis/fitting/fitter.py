@@ -10,6 +10,7 @@ import numpy as np
 
 from ....processors.tasks import as_finished, write_atomically
 from ....stats.errors import StatsError
+from ....stats.goodness import LEAST_P_VALUE
 from ...progress import track
 from ...stages import Run
 from ..declaration import Declaration, Fit
@@ -47,6 +48,8 @@ def fit_search(stage: Run[Any], declaration: Declaration, yields: Yields) -> Fit
     result.excluded = exclusions(result.limits)
     result.treated = [e for e in templates.log.values() if e.region in fit.disjoint_regions]
     _add_goodness(result, groups)
+    if not declaration.trial:  # Its data are scaled up, and so are their fluctuations.
+        _add_control_misfit(result, groups)
     _add_global_significance(result, groups, declaration.seed)
     if tasks:
         result.shown = shown = fit.show if fit.show in tasks else _most_telling(result, tasks)
@@ -139,6 +142,18 @@ def _add_goodness(result: FitResult, groups: Sequence[Hypotheses]) -> None:
             )
             for name in group.signals:
                 result.limits[name].notes.append("The model does not describe the data.")
+
+
+def _add_control_misfit(result: FitResult, groups: Sequence[Hypotheses]) -> None:
+    """Warn if the blind regions' Asimov data come from a fit that the control regions refute."""
+    fits = [group.background_fit for group in groups if group.signals and not group.goodness]
+    if bad := [fit for fit in fits if fit.p_value < LEAST_P_VALUE]:
+        result.warnings.append(
+            f"The background does not describe the data in {', '.join(bad[0].regions)} "
+            f"(p < {LEAST_P_VALUE:g}), so the expected limits, which rest on that fit, are only a "
+            "guide. Check the luminosity, the cross-sections, the uncertainties and that no data "
+            "or background is missing."
+        )
 
 
 def _add_global_significance(result: FitResult, groups: Sequence[Hypotheses], seed: int) -> None:

@@ -94,7 +94,8 @@ def _cutflow_remarks(yields: Yields) -> list[str]:
     if yields.has_data and yields.blind_regions:
         sentences.append(
             "The blinded collision events are left out of every row and of the datasets' totals, "
-            "so that no subtraction gives their number. The simulation's rows hold all events."
+            "so that no subtraction within this report gives their number. The simulation's rows "
+            "hold all events."
         )
     return [" ".join(sentences)] if sentences else []
 

@@ -23,6 +23,7 @@ from .spectra import (
     processes_in,
     regions_of,
     shows_data,
+    smallest_first,
 )
 from .stacks import Stack, draw_stack
 
@@ -63,7 +64,7 @@ def _plot(title: str, yields: Yields, region: str, variable: str, binning: Binni
     is_blind = yields.has_data and not shows_data(yields, region)
     stack = Stack(
         binning,
-        {name: bins(name) for name in _smallest_first(yields)},
+        {name: bins(name) for name in smallest_first(yields)},
         _error(yields, spectra, region)[_INSIDE] if yields.backgrounds else None,
         bins(DATA) if shows_data(yields, region) else None,
         {name: bins(name) for name in featured_signals(yields)},
@@ -72,15 +73,6 @@ def _plot(title: str, yields: Yields, region: str, variable: str, binning: Binni
         counted="Events" if _counts_events(yields, variable) else "Entries",
     )
     return _Plot(region, variable, stack, f"{variable}.{_outside(yields, spectra, region)}")
-
-
-def _smallest_first(yields: Yields) -> list[str]:
-    """Return the backgrounds in one order for all figures, in which a log axis shows all."""
-    counts, regions = Spectra(yields.regions), regions_of(yields)
-    return sorted(
-        yields.backgrounds,
-        key=lambda name: sum(float(counts.nominal([name], region)[0]) for region in regions),
-    )
 
 
 def _error(yields: Yields, spectra: Spectra, region: str) -> Vector:

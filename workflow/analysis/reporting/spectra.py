@@ -66,6 +66,15 @@ def processes_in(yields: Yields, region: str) -> list[str]:
     return [*yields.backgrounds, *yields.signals, *([DATA] if shows_data(yields, region) else [])]
 
 
+def smallest_first(yields: Yields) -> list[str]:
+    """Return the backgrounds in one order for all figures, in which a log axis shows all."""
+    counts, regions = Spectra(yields.regions), regions_of(yields)
+    return sorted(
+        yields.backgrounds,
+        key=lambda name: sum(float(counts.nominal([name], region)[0]) for region in regions),
+    )
+
+
 def featured_signals(yields: Yields) -> list[str]:
     """Return the first, the middle and the last signal point, in the order of their parameters."""
     points = sorted(yields.signals, key=lambda name: [*yields.signals[name].parameters.values()])

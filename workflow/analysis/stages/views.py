@@ -9,6 +9,7 @@ from pydantic import ConfigDict
 
 from ..corrections import expression_files
 from ..declaration import Declaration, Variable
+from ..learning import variable_at
 
 _UNUSED = ("title", "datasets", "samples", "simulation", "studies")
 _TRAINING = ("seed", "device", "processes")
@@ -73,7 +74,10 @@ class Views(Declaration):
         """The same but for the bins that are not fitted, with the normalisation and the fit."""
         if self.fit is None:
             return self._view(*_SELECTION, *_TRAINING, "luminosity", "variations", "models")
-        return self._view(variables=self._variables(binned=self.fit.used_variables))
+        fitted = {*self.fit.used_variables}
+        for name in fitted & self.models.keys():  # [variables] may bin the score at each point.
+            fitted |= {variable_at(self, name, point) for point in self.models[name].points}
+        return self._view(variables=self._variables(binned=fitted))
 
     @property
     def for_report(self) -> View:

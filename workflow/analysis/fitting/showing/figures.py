@@ -23,12 +23,14 @@ _MOST_MARKED = 40
 _LEAST_P_VALUE = 1e-30
 
 
-def parameter_label(name: str) -> str:
+def parameter_label(name: str, mass_unit: str) -> str:
     """Return the axis label of a signal's parameter."""
-    return "Mass [GeV]" if name == "mass" else name
+    return "Mass" + f" [{mass_unit}]" * bool(mass_unit) if name == "mass" else name
 
 
-def limit_curve(points: Sequence[PointLimit], parameter: str, title: str, quantity: str) -> Figure:
+def limit_curve(
+    points: Sequence[PointLimit], parameter: str, title: str, quantity: str, mass_unit: str
+) -> Figure:
     """Draw the limits against a parameter, with the expected bands and the theory."""
     x = np.array([point.parameters[parameter] for point in points])
     expected = np.array([point.expected for point in points], float).T
@@ -37,7 +39,9 @@ def limit_curve(points: Sequence[PointLimit], parameter: str, title: str, quanti
     drawn = np.vstack([expected, observed, theory])
     low, high = np.nanmin(drawn) / 2, np.nanmax(drawn)
     top = low * max(high / low, 8) ** 1.3
-    figure = panels(title, _along(x, parameter), Scale(low, top, quantity, log=True))
+    figure = panels(
+        title, _along(x, parameter_label(parameter, mass_unit)), Scale(low, top, quantity, log=True)
+    )
     [axes] = figure.axes
     entries: list[tuple[str, Artist]] = []
     for label, lower, upper, colour in _BANDS:
@@ -54,14 +58,14 @@ def limit_curve(points: Sequence[PointLimit], parameter: str, title: str, quanti
     return figure
 
 
-def p_values(points: Sequence[PointLimit], parameter: str, title: str) -> Figure:
+def p_values(points: Sequence[PointLimit], parameter: str, title: str, mass_unit: str) -> Figure:
     """Draw the local p-values against a parameter, and those that the theory would give."""
     x = np.array([point.parameters[parameter] for point in points])
     tests = [point.local_significance for point in points]
     observed = np.array([test and max(test.p_value, _LEAST_P_VALUE) for test in tests], float)
     expected = ndtr(-np.array([point.expected_significance for point in points], float))
     low = min(np.nanmin([*observed, 1]) / 10, 3e-4)
-    along = _along(x, parameter)
+    along = _along(x, parameter_label(parameter, mass_unit))
     figure = panels(title, along, Scale(low, low**-0.2, "Local p-value", log=True))
     [axes] = figure.axes
     sigmas = np.flatnonzero(ndtr(-np.arange(12.0)) > 2 * low)
@@ -76,7 +80,9 @@ def p_values(points: Sequence[PointLimit], parameter: str, title: str) -> Figure
     return figure
 
 
-def limit_map(points: Sequence[PointLimit], parameters: Sequence[str], title: str) -> Figure:
+def limit_map(
+    points: Sequence[PointLimit], parameters: Sequence[str], title: str, mass_unit: str
+) -> Figure:
     """Draw each point's limit over its theory, and the contours on which that is 1."""
     x, y = (np.array([point.parameters[name] for point in points]) for name in parameters)
     strengths = {
@@ -97,8 +103,8 @@ def limit_map(points: Sequence[PointLimit], parameters: Sequence[str], title: st
     axes.margins(0.08)
     low, high = axes.get_ylim()
     axes.set_ylim(low, high + 0.15 * (high - low))
-    axes.set_xlabel(plain(parameter_label(parameters[0])))
-    axes.set_ylabel(plain(parameter_label(parameters[1])))
+    axes.set_xlabel(plain(parameter_label(parameters[0], mass_unit)))
+    axes.set_ylabel(plain(parameter_label(parameters[1], mass_unit)))
     axes.set_title(shortened(title, 55), loc="left", size=14)
     axes.legend(entries.values(), entries, loc="upper center", ncols=3, fontsize=12)
     return figure
@@ -120,8 +126,8 @@ def _contours(
     return entries
 
 
-def _along(x: Vector, parameter: str) -> Scale:
-    low, high, label = float(x.min()), float(x.max()), parameter_label(parameter)
+def _along(x: Vector, label: str) -> Scale:
+    low, high = float(x.min()), float(x.max())
     if low > 0 and high > 30 * low:
         return Scale(low / 1.05, high * 1.05, label, log=True)
     return Scale(low - 0.02 * (high - low), high + 0.02 * (high - low), label)

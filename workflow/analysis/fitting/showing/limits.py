@@ -18,11 +18,15 @@ from . import figures
 
 _MOST_HEADLINES, _MOST_NAMED = 3, 6
 _NOTABLE_LOSS = 0.1
+MASS_UNIT = "GeV"
+"""That of a dataset's mass."""
 
 
-def limits_chapter(result: FitResult, quantity: str, paragraphs: Sequence[str] = ()) -> Chapter:
+def limits_chapter(
+    result: FitResult, quantity: str, paragraphs: Sequence[str] = (), mass_unit: str = MASS_UNIT
+) -> Chapter:
     """Return the limits on a ``quantity``, such as "Cross-section [pb]", with these paragraphs."""
-    captioned = _drawings(result, quantity)
+    captioned = _drawings(result, quantity, mass_unit)
     families = by_process(result.limits)
 
     def sections(paths: Mapping[str, Path]) -> list[Section]:
@@ -33,10 +37,11 @@ def limits_chapter(result: FitResult, quantity: str, paragraphs: Sequence[str] =
     content = result.model_dump(mode="json")
     limits = content.pop("limits")
     drawings = {name: drawing for name, (_, drawing) in captioned.items()}
-    return Chapter(sections, drawings, list(_summary(result)), {"limits": limits, "fit": content})
+    summary = list(_summary(result, mass_unit))
+    return Chapter(sections, drawings, summary, {"limits": limits, "fit": content})
 
 
-def _drawings(result: FitResult, quantity: str) -> dict[str, tuple[str, Drawing]]:
+def _drawings(result: FitResult, quantity: str, mass_unit: str) -> dict[str, tuple[str, Drawing]]:
     families, drawings = by_process(result.limits), dict[str, tuple[str, Drawing]]()
     for (process, named), stem in zip(
         families.items(), distinct(map(file_stem, families)), strict=True
@@ -44,18 +49,18 @@ def _drawings(result: FitResult, quantity: str) -> dict[str, tuple[str, Drawing]
         suffix, points = f"-{stem}" * (len(families) > 1), list(named.values())
         scanned, title = scanned_parameters(named), f"{process}, {_level(result.level)}"
         if len(scanned) == 1 and any(point.expected[MEDIAN] for point in points):
-            drawing = partial(figures.limit_curve, points, scanned[0], title, quantity)
+            drawing = partial(figures.limit_curve, points, scanned[0], title, quantity, mass_unit)
             drawings[f"limits{suffix}"] = f"Upper limits on {process}.", drawing
             if any(point.local_significance for point in points):
-                drawing = partial(figures.p_values, points, scanned[0], process)
+                drawing = partial(figures.p_values, points, scanned[0], process, mass_unit)
                 drawings[f"p-values{suffix}"] = "The local p-values without signal.", drawing
         elif len(scanned) == 2 and any(point.strength(observed=False) for point in points):
-            drawing = partial(figures.limit_map, points, scanned, title)
+            drawing = partial(figures.limit_map, points, scanned, title, mass_unit)
             drawings[f"limits{suffix}"] = f"The limits on {process}, over the theory.", drawing
     return drawings
 
 
-def _summary(result: FitResult) -> Iterator[str]:
+def _summary(result: FitResult, mass_unit: str) -> Iterator[str]:
     if result.no_observed_limit:
         yield f"There is no observed limit. {result.no_observed_limit}"
     yield from result.warnings
@@ -67,7 +72,7 @@ def _summary(result: FitResult) -> Iterator[str]:
             expected = f"{_number(point.expected[MEDIAN])} {point.unit} expected"
             yield f"Upper limit on {name} at {level}: {observed}{expected}."
     for process, exclusion in result.excluded.items():
-        yield _exclusion(process, exclusion, level)
+        yield _exclusion(process, exclusion, level, mass_unit)
     if overall := result.global_significance:
         local = limits[overall.point].local_significance
         among = f", and {_sigmas(overall)} among {overall.points} points" * (overall.points > 1)
@@ -82,8 +87,8 @@ def _summary(result: FitResult) -> Iterator[str]:
         yield f"Smoothing or pruning strengthens the limit of {_names(helped)}; see Limits."
 
 
-def _exclusion(process: str, exclusion: Exclusion, level: str) -> str:
-    unit = " GeV" * (exclusion.parameter == "mass")
+def _exclusion(process: str, exclusion: Exclusion, level: str, mass_unit: str) -> str:
+    unit = f" {mass_unit}".rstrip() * (exclusion.parameter == "mass")
 
     def spelt(ranges: Sequence[Excluded]) -> str:
         return ", ".join(map(_span, ranges)) + unit if ranges else "none"
@@ -91,9 +96,10 @@ def _exclusion(process: str, exclusion: Exclusion, level: str) -> str:
     observed = "" if exclusion.observed is None else f"{spelt(exclusion.observed)} observed, "
     text = f"{observed}{spelt(exclusion.expected)} expected"
     ranges = [*exclusion.expected, *(exclusion.observed or ())]
-    ends = {r.low for r in ranges if r.low_is_open} | {r.high for r in ranges if r.high_is_open}
-    open_ends = " and ".join(f"{end:g}" for end in sorted(ends))
-    beyond = f" The scan has no limit beyond {open_ends}{unit}, so the range may go on there."
+    ends = {(r.low, "below") for r in ranges if r.low_is_open}
+    ends |= {(r.high, "above") for r in ranges if r.high_is_open}
+    open_ends = " or ".join(f"{side} {end:g}" for end, side in sorted(ends))
+    beyond = f" The scan has no limit just {open_ends}{unit}, so the range may go on there."
     return f"Excluded {exclusion.parameter} of {process} at {level}: {text}.{beyond * bool(ends)}"
 
 

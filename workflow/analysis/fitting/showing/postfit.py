@@ -25,9 +25,14 @@ _NOTABLE_PULL = 1.5
 _Captioned = dict[str, tuple[str, Drawing]]
 
 
-def postfit_chapter(result: FitResult, variables: Mapping[str, Variable]) -> Chapter:
-    """Return what the fit of the shown point did."""
-    captioned = _region_drawings(result, variables)
+def postfit_chapter(
+    result: FitResult, variables: Mapping[str, Variable], order: Sequence[str]
+) -> Chapter:
+    """Return what the fit of the shown point did.
+
+    The simulated backgrounds are stacked in ``order``, and so keep the other figures' colours.
+    """
+    captioned = _region_drawings(result, variables, order)
     if result.ranking:
         captioned |= _parameter_drawings(result.ranking, result.shown)
     tables = [_yield_table(region, result) for region in result.regions]
@@ -62,7 +67,9 @@ def _paragraphs(result: FitResult) -> Iterator[str]:
     yield from result.notes
 
 
-def _region_drawings(result: FitResult, variables: Mapping[str, Variable]) -> _Captioned:
+def _region_drawings(
+    result: FitResult, variables: Mapping[str, Variable], order: Sequence[str]
+) -> _Captioned:
     stems = distinct(f"fit-{file_stem(r.region)}-{file_stem(r.variable)}" for r in result.regions)
     drawings: _Captioned = {}
     for region, stem in zip(result.regions, stems, strict=True):
@@ -71,7 +78,7 @@ def _region_drawings(result: FitResult, variables: Mapping[str, Variable]) -> _C
         role = "" if region.is_fitted else " (validation)"
         stack = Stack(
             Binning(np.array(region.edges), shown.label or region.variable, shown.unit, shown.log),
-            {name: np.array(events) for name, events in region.backgrounds.items()},
+            {name: np.array(region.backgrounds[name]) for name in (*order, *region.backgrounds)},
             np.array(region.error),
             None if region.data is None else np.array(region.data),
             {result.shown or "": np.array(region.signal)} if any(region.signal) else {},
