@@ -12,12 +12,12 @@ from particle import Particle
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-def run_example(rarefind, name, events, folder):
+def run_example(rarefind, name, events, folder, *options):
     """Return the bins and edges of each variable, flow bins included, and the cutflow."""
     listing = {"open_data": {"files": [str(events)], "metadata": {"isMC": False}}}
     (folder / "datasets.json").write_text(json.dumps(listing))
     out = folder / "run"
-    rarefind("run", EXAMPLES / name, "--datasets", folder / "datasets.json", "--out", out)
+    rarefind("run", EXAMPLES / name, "--datasets", folder / "datasets.json", "--out", out, *options)
     with uproot.open(out / "histograms.root") as file:
         names = file["all"].keys(recursive=False, cycle=False)
         spectra = {name: file[f"all/{name}/data"].to_numpy(flow=True) for name in names}
@@ -55,6 +55,21 @@ def test_resonances_lie_at_their_masses(dimuon_run, variable, name):
     position = np.average((edges[:-1] + edges[1:])[peak] / 2, weights=counts[peak])
     assert position == pytest.approx(Particle.from_name(name).mass / 1000, rel=0.01)
     assert counts.max() > 3 * np.median(counts)
+
+
+def test_bump_hunt_gives_limits(rarefind, reference_data, tmp_path):
+    events = reference_data / "cms-dimuon-2012.root"
+    (few := tmp_path / "few.toml").write_text("[fit.bump]\nscan = [20, 21]\n")
+    options = "--unblind", "--config", few
+    spectra, _ = run_example(rarefind, "cms-dimuon-bump.toml", events, tmp_path, *options)
+    counts, edges = spectra["mass"]
+    limits = json.loads((tmp_path / "run" / "results.json").read_bytes())["limits"]
+    assert len(limits) >= 3
+    for limit in limits.values():
+        # Counting within 1.4 widths of the mass holds 84% of a peak. The fit's background is free.
+        beneath = counts[np.abs(edges[:-1] / limit["mass"] - 1) < 1.4 * 0.015].sum()
+        assert 0.9 < limit["expected"][2] / (1.96 * np.sqrt(beneath) / 0.84) < 1.8
+        assert limit["expected"][0] / 2 < limit["observed"] < limit["expected"][-1] * 2
 
 
 def test_four_lepton_mass_is_that_of_a_loop(rarefind, reference_data, tmp_path):

@@ -10,7 +10,6 @@ from ....processors.expressions.formula import Place, PlacedError
 from ....stats.jackknife import Vector
 from ....stats.sizes import MAX_PARAMETERS
 from ...datasets import Dataset
-from ..bump.checks import check_bump
 from ..declaration import Declaration, Fit, Variable
 from ..declaration.fit import Abcd, Transfer
 from ..learning import model_variables, variable_at
@@ -33,6 +32,8 @@ def check_fit(declaration: Declaration, datasets: Sequence[Dataset]) -> None:
         backgrounds = tuple(dict.fromkeys(d.process for d in simulated if d not in signals))
     has_data = any(dataset.is_data for dataset in datasets)
     if fit.bump:
+        from ..bump.checks import check_bump  # noqa: PLC0415 - It loads SciPy.
+
         name = next(iter(fit.variables.values()))
         _check_names([name], declaration.variables, "entry of [variables]", ("fit", "variables"))
         edges = _edges(declaration.variables[name])
