@@ -156,9 +156,11 @@ def _check_read(dataset: Dataset, files: Sequence[EventFile], totals: Totals, er
     if not totals.share_read or (
         totals.sum_weights <= 0 and not (dataset.sum_weights and is_chance)
     ):
+        may_be_data = totals.events and not totals.sum_weights
+        mend = 'If it is collision data, set "isMC" to false in its metadata. ' * bool(may_be_data)
         raise InputError(
             f"{where} has {totals.events} events with a sum of weights of {totals.sum_weights:g}, "
-            f"so it cannot be normalised. {lost}".rstrip()
+            f"so it cannot be normalised. {mend}{lost}".rstrip()
         )
     if dataset.sum_weights and len(files) < len(dataset.files):
         raise InputError(

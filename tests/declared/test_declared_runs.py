@@ -13,6 +13,7 @@ import uproot
 from coffea import processor as coffea_processor
 from coffea.dataset_tools import apply_to_fileset
 from coffea.nanoevents import BaseSchema, NanoAODSchema
+from corrected_runs import correction, formula, write_corrections
 
 import rarefind as package
 from rarefind.workflow.analysis.filled import Filled
@@ -163,6 +164,11 @@ def test_collisions_that_say_nothing_of_themselves_are_refused(refusal, samples,
     search = toy.SEARCH.replace("luminosity = 1000", "").partition("[processes]")[0]
     others = dict.fromkeys(toy.XSECS)
     assert '"isMC"' in refusal(*samples.arguments(tmp_path, search, collisions=bare, **others))
+    (tmp_path / "mask.json").write_text('{"1": [[1, 2]]}')
+    masked = search.partition("[regions]")[0] + '[events]\nluminosity_mask = "mask.json"\n'
+    assert "pass the luminosity mask" in refusal(
+        *samples.arguments(tmp_path, masked, collisions=bare, **others)
+    )
 
 
 def test_a_collision_counts_once(rarefind, samples, tmp_path, monkeypatch):
@@ -176,6 +182,15 @@ def test_a_collision_counts_once(rarefind, samples, tmp_path, monkeypatch):
     assert_matches(stored["collisions"][0].histograms, toy.loop(old))
     assert_matches(stored["other"][0].histograms, toy.loop(new))
     assert stored["other"][1]["duplicates"] == 167
+
+
+def test_a_veto_between_datasets_that_share_collisions_is_refused(refusal, samples, tmp_path):
+    copy = toy.write(tmp_path / "other.root", samples.events["collisions"][:50])
+    other = {"files": [copy], "metadata": {"isMC": False, "process": "electrons"}}
+    fired = 'fired = {electrons = "not events.HLT_Mu", data = "events.HLT_Mu", simulation = "True"}'
+    search = toy.SEARCH.replace("[cuts]", f'{fired}\n[cuts]\ntrigger = "fired"')
+    error = refusal(*samples.arguments(tmp_path, search, other=other))
+    assert "'collisions' and 'other', which share collisions" in error
 
 
 def test_different_collisions_with_one_number_are_refused(refusal, rarefind, tmp_path):
@@ -265,6 +280,33 @@ def test_an_edit_redoes_only_what_depends_on_it(rarefind, samples, tmp_path):
         assert redone(search) == stages
     dy = samples.datasets["dy"] | {"metadata": {"xsec": 2.1}}
     assert not {"check", "select", "fill"} & {*redone(search.replace("1000", "999"), dy=dy)}
+
+
+def test_a_scale_factors_file_lies_beside_the_search_and_is_followed(rarefind, samples, tmp_path):
+    factor = """[[events.scale_factors]]\nname = "k"\nvalue = "correction('k.json', 'k', 1.0)"\n"""
+    command, sums = samples.arguments(tmp_path, toy.SEARCH + factor), []
+    for value in (2.0, 3.25):
+        write_corrections(tmp_path / "k.json", correction("k", formula(f"{value}", "x"), x="real"))
+        log = rarefind(*command).stderr
+        cutflow = json.loads((tmp_path / "run" / "results.json").read_text())["cutflow"]
+        sums.append([*cutflow["dy"].values()][-1]["yield"] / value)
+    assert sums[0] == pytest.approx(sums[1])
+    assert "select: unchanged" in log
+
+
+def test_dask_awkward_reads_a_tree_that_coffea_cannot(rarefind, reference_data, tmp_path):
+    path = reference_data / "delphes-ttbar-2020.root"
+    (tmp_path / "sets.json").write_text(json.dumps({"ttbar": [str(path)]}))
+    (config := tmp_path / "search.toml").write_text(
+        'variables.pt = {value = "jets.pt", bins = [4, 0, 200]}\nweight = "1"'
+    )
+    options = ["--out", tmp_path / "run", "--until", "fill", "--executor", "dask-awkward"]
+    rarefind("run", config, "--datasets", tmp_path / "sets.json", "--workers", 1, *options)
+    with uproot.open(path) as file:
+        expected = np.histogram(
+            np.concatenate(file["Delphes/Jet.PT"].array(library="np")), 4, (0, 200)
+        )
+    assert filled(tmp_path)["ttbar"][0].histograms["pt"].values().ravel().tolist() == [*expected[0]]
 
 
 @pytest.mark.parametrize(

@@ -165,6 +165,29 @@ def test_weights_and_numbers_under_their_usual_names(tmp_path):
     assert (len(set(simulated.identity())), len(set(collisions.identity()))) == (40, 39)
 
 
+@pytest.mark.parametrize(
+    ("branch", "is_doubted"),
+    [
+        ("weight_mc_NOSYS", True),
+        ("mcEventWeights", True),
+        ("weight_gen", True),
+        ("puWeight", False),
+    ],
+)
+def test_another_name_of_a_generators_weight_is_not_passed_over(branch, is_doubted, tmp_path):
+    catalogue = Whole(write_tree(tmp_path / "a.root", {branch: [-1.0]})).catalogue
+    assert (branch in catalogue.weight_doubt) == is_doubted
+
+
+def test_a_copy_with_another_met_keeps_its_identity(tmp_path):
+    numbers = {"runNumber": [5] * 40, "eventNumber": range(100, 140)}
+    nominal, shifted = (
+        Whole(write_tree(tmp_path / f"{shift}.root", numbers | {"met_phi": np.arange(40) + shift}))
+        for shift in (0.0, 0.1)
+    )
+    assert nominal.identity().tolist() == shifted.identity().tolist()
+
+
 def test_placeholders_are_not_taken_for_event_numbers(tmp_path):
     path = write_tree(tmp_path / "a.root", {"run": [1] * 40, "event": [0] * 40, "id": range(40)})
     with pytest.raises(InputError, match="Most events have the same run and event"):

@@ -2,15 +2,19 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 import torch
 from learning_toys import run, search, toy_events, write_datasets, write_tree
+from memory_source import MemorySource
 
 from rarefind.models.model import Model
 from rarefind.processors.errors import InputError
+from rarefind.processors.expressions import Scope
 from rarefind.workflow.analysis.declaration import Declaration
-from rarefind.workflow.analysis.learning import model_variables, variable_at
+from rarefind.workflow.analysis.learning import check_inputs, model_variables, variable_at
+from rarefind.workflow.analysis.sample import Sample
 
 X = {"inputs": ["events.x"]}
 
@@ -58,13 +62,24 @@ def test_truth_gets_a_warning_without_collisions(listing, tmp_path, capsys):
 
 
 def test_shifted_copies_need_their_event_numbers(listing, tmp_path, capsys):
-    copy = write_tree(tmp_path / "shifted.root", toy_events(200, 7))
+    events = toy_events(200, 7)
+    del events["run"]
+    copy = write_tree(tmp_path / "shifted.root", events)
     metadata = {"process": "qcd", "xsec": 10.0, "variation": "jes_up"}
     varied = listing | {"qcd_jes": {"files": [copy], "metadata": metadata}}
-    numbers = {"files": {"ntuple": {"event_numbers": ["run", "event"]}}}
+    numbers = {"files": {"ntuple": {"event_numbers": ["event"]}}}
     for settings, is_warned in ((numbers, False), ({}, True)):
         run(search(score=X) | settings, varied, tmp_path / "run", until="check")
         assert ("shifted copies" in capsys.readouterr().err) == is_warned
+
+
+@pytest.mark.parametrize("branch", ["jet_trueflav", "genjets_pt", "EFlowTrack_PID"])
+def test_truth_is_known_by_the_names_of_atlas_skims_and_delphes(branch):
+    source = MemorySource({"events": {branch: [1.0]}})
+    scope = Scope(replace(source.catalogue, format="skim"))
+    declaration = Declaration(**search(score={"inputs": [f"events.{branch}"]}))
+    with pytest.raises(InputError, match="generator truth"):
+        check_inputs(declaration, scope, Sample("qcd", "qcd"), has_data=True)
 
 
 def test_a_target_may_use_what_collisions_lack(listing, tmp_path):

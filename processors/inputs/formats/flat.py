@@ -19,11 +19,13 @@ from ..storage import BranchType, BranchTypes
 
 FORMAT = "flat"
 _GENERATOR_WEIGHTS = ("genweight", "mcweight", "weightmc", "mceventweight", "generatorweight")
-_OTHER_WEIGHT = re.compile(r"(event|evt|total|full|final|mc|gen)?(weight|wgt)s?(nominal|total)?")
+_WORDS = r"(event|evt|total|full|final|mc|gen|generator|nom|nominal|nosys|info|auxdyn|\.)*"
+_OTHER_WEIGHT = re.compile(rf"{_WORDS}(weight|wgt)s?{_WORDS}")
 _RUN_NUMBERS = ("run", "runnumber", "runnum")
 _EVENT_NUMBERS = ("event", "eventnumber", "eventnum", "evt", "evtnumber", "evtnum")
 _DIRECTION = re.compile(r"(^|[._])(phi|eta|px|py)$", re.IGNORECASE)
 _MOST_HASHED = 16
+_LARGEST_PLACEHOLDER = 1
 _GLANCE, _LEAST_FOR_A_GLANCE = 1000, 20
 
 
@@ -31,7 +33,7 @@ def offer(types: BranchTypes, own: OwnBranches, layout: Layout) -> Offer:
     """Return the weight and the identity under their usual names."""
     numbers = _event_numbers(types, layout)
     is_exact = layout.is_data or bool(layout.ntuple.event_numbers) or numbers == nanoaod.IDENTITY
-    # The numbers of private simulation often start again in each file.
+    # Private simulation may have placeholders for its numbers.
     content = [] if numbers and is_exact else _telling_branches(types)
     result = Offer(FORMAT, identity_of(numbers, content), has_event_numbers=bool(numbers))
     weights = [_named(types, [name], BranchType("float")) for name in _GENERATOR_WEIGHTS]
@@ -52,7 +54,10 @@ def offer(types: BranchTypes, own: OwnBranches, layout: Layout) -> Offer:
 
 
 def identity_of(numbers: Sequence[str], content: Sequence[str]) -> Recipe[Vector]:
-    """Return the recipe for a hash of these event numbers, and of these branches' values."""
+    """Return the recipe for a hash of these event numbers, or else of these branches' values.
+
+    A true number alone decides, so that a copy with another MET stays in its original's fold.
+    """
 
     def make(reader: ChunkReader) -> Vector:
         identity = np.zeros(len(reader), np.uint64)
@@ -60,7 +65,9 @@ def identity_of(numbers: Sequence[str], content: Sequence[str]) -> Recipe[Vector
             identity = hash_numbers(*(exact_numbers(name, reader.values(name)) for name in numbers))
         if content:
             arrays = reader.arrays()
-            return hash_events(identity, *(arrays[name] for name in content))
+            by_content = hash_events(identity, *(arrays[name] for name in content))
+            is_numbered = bool(numbers) and reader.values(numbers[-1]) > _LARGEST_PLACEHOLDER
+            return np.where(is_numbered, identity, by_content)
         first = identity[:_GLANCE]
         if len(first) >= _LEAST_FOR_A_GLANCE and 4 * len(np.unique(first)) < len(first):
             raise InputError(

@@ -5,11 +5,12 @@ import keyword
 import re
 from collections.abc import Sequence
 
-from ....processors import nanoaod
+from ....processors import skim
 from ....processors.errors import suggest
 from ....processors.expressions import Scope
 from ....processors.expressions.catalogue import EVENTS, Field
 from ....processors.expressions.formula import Place, PlacedError
+from ....processors.records import TRUTH_COLLECTIONS
 from ...datasets import Dataset
 from ...progress import console
 from ..declaration import Declaration, DeclaredModel
@@ -21,7 +22,7 @@ from .roles import parameters_of, role_of, training_datasets
 
 _TRUTH = re.compile(
     r"(^|[._])(Gen[A-Z]|gen[A-Z_]|Generator|LHE|HTXS|Particle($|[._])|(?i:truth|mcWeight))"
-    r"|Flavou?r(Algo|Phys)?$|Pileup_nTrueInt"
+    r"|Flavou?r(Algo|Phys)?$|Pileup_nTrueInt|_(?i:true)|Track_PID$"
 )
 
 
@@ -56,8 +57,7 @@ def check_inputs(declaration: Declaration, scope: Scope, sample: Sample, *, has_
         has_data: Whether the run has collision data. Without any, truth only gets a warning.
 
     """
-    is_numbered = all(branch in scope.catalogue.branches for branch in nanoaod.IDENTITY)
-    if sample.is_variation and not (is_numbered or declaration.files.ntuple.event_numbers):
+    if sample.is_variation and not scope.catalogue.has_event_numbers:
         _warn_once(
             "The folds of a variation's files follow their events' content. If they hold shifted "
             "copies of the nominal events, name event_numbers under [files.ntuple], or a copy may "
@@ -67,13 +67,21 @@ def check_inputs(declaration: Declaration, scope: Scope, sample: Sample, *, has_
         if role_of(declaration, model, sample):
             TrainingTerms.of(name, model, scope)
             for place, term in InputTerms.of(name, model, scope).by_place.items():
-                if truth := sorted(filter(_TRUTH.search, map(_branch, term.reads))):
+                branches = sorted(map(_branch, term.reads))
+                if truth := [branch for branch in branches if _is_truth(branch, scope)]:
                     _object_to_truth(truth[0], place, has_data=has_data)
 
 
 def _branch(column: Field) -> str:
     collection = column.collection.removeprefix(EVENTS).removeprefix(".")
     return "_".join(filter(None, [collection, column.name]))
+
+
+def _is_truth(branch: str, scope: Scope) -> bool:
+    is_skim = scope.catalogue.format == skim.FORMAT
+    return bool(_TRUTH.search(branch)) or (
+        is_skim and branch.partition("_")[0] in TRUTH_COLLECTIONS
+    )
 
 
 def _object_to_truth(branch: str, place: Place, *, has_data: bool) -> None:

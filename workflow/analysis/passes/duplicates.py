@@ -1,9 +1,11 @@
 """Finds the collisions that stand more than once, from their event numbers alone."""
 
 import io
+import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -14,10 +16,13 @@ from ....processors import nanoaod
 from ....processors.errors import InputError
 from ....processors.expressions import Frame
 from ....processors.expressions.catalogue import Catalogue, Field, Source
+from ....processors.expressions.formula import PlacedError
 from ....processors.jagged import Vector
+from ....processors.tasks import write_atomically
 from ...stages import Run, write_array
 from ...totals import ChunkSums
 from ..corrections import Acceptance, Corrections
+from ..corrections.eras import for_sample
 from ..filled import NOMINAL
 from ..sample import Sample
 from ..stages import SELECT, declaration_of
@@ -27,6 +32,8 @@ from .steps import Step, sums_of
 from .stored import Piece, stored_pass
 
 _FOLDER = "duplicates"
+_OVERLAPS = "overlaps.json"
+"""The pairs of datasets that share collisions."""
 _EVENTS_IN_MEMORY = 2_000_000
 _IDENTITY, _ENTRY, _CONTENT = range(3)
 """The rows of a piece, which is sorted by identity."""
@@ -73,13 +80,16 @@ def find_duplicates(stage: Run[Any]) -> None:
     if not (datasets and declaration.events.remove_duplicates):
         return
     task = _Numbers(Corrections.load(declaration))
-    stored = stored_pass(stage, "reading event numbers", datasets, task).values()
-    pieces = [piece for dataset in stored for piece in dataset.pieces]
+    stored = stored_pass(stage, "reading event numbers", datasets, task)
+    dataset_of = {piece: name for name, dataset in stored.items() for piece in dataset.pieces}
     paths = {file_key(each.file): each.file.path for files in opened.values() for each in files}
     dropped: dict[str, list[Vector]] = defaultdict(list)
-    for low, high in _ranges(sum(dataset.totals.entries for dataset in stored)):
-        for piece, entries in _repeated(pieces, low, high, paths):
+    overlaps = set[tuple[str, str]]()
+    for low, high in _ranges(sum(dataset.totals.entries for dataset in stored.values())):
+        for piece, entries, holders in _repeated([*dataset_of], low, high, paths):
             dropped[piece.file].append(entries)
+            overlaps |= {(dataset_of[holder], dataset_of[piece]) for holder in holders}
+    write_atomically(stage.folder / _OVERLAPS, json.dumps(sorted(overlaps)))
     for key, parts in dropped.items():
         write_array(stage.folder / _FOLDER / f"{key}.npy", np.sort(np.concatenate(parts)))
 
@@ -88,6 +98,29 @@ def read_duplicates(stage: Run[Any]) -> dict[str, Vector]:
     """Return the entries to drop by :func:`.file_key`, for a stage that comes after ``select``."""
     paths = (stage.inputs[SELECT] / _FOLDER).glob("*.npy")
     return {path.stem: np.load(path) for path in paths}
+
+
+def refuse_unequal_selections(stage: Run[Any]) -> None:
+    """Raise if the dataset that keeps a collision may reject it, where the other would not."""
+    path, define = stage.inputs[SELECT] / _OVERLAPS, declaration_of(stage).define
+    samples = {dataset.name: Sample.of(dataset) for dataset in stage.datasets}
+    for pair in json.loads(path.read_bytes()) if path.exists() else ():
+        for name, table in define.items():
+            first, second = (_entry(table, samples[of]) for of in pair)
+            if first != second:
+                raise PlacedError(
+                    f"This differs between the datasets {pair[0]!r} and {pair[1]!r}, which share "
+                    "collisions. Only the first keeps those, so a cut on it could lose them. Give "
+                    "each dataset's triggers under [events], with no veto of the other's. If your "
+                    "cuts keep the datasets apart, set remove_duplicates = false there.",
+                    ("define", name),
+                )
+
+
+def _entry(table: object, sample: Sample) -> object:
+    with suppress(PlacedError):  # A name that collisions never use needs no entry for them.
+        return for_sample(table, sample, ())
+    return None
 
 
 def _ranges(events: int) -> Iterator[tuple[int, int]]:
@@ -99,8 +132,8 @@ def _ranges(events: int) -> Iterator[tuple[int, int]]:
 
 def _repeated(
     pieces: Sequence[Piece], low: int, high: int, paths: dict[str, str]
-) -> Iterator[tuple[Piece, Vector]]:
-    """Yield the entries whose identity, in this range, has stood before."""
+) -> Iterator[tuple[Piece, Vector, list[Piece]]]:
+    """Yield the entries whose identity, in this range, has stood before, and where it has."""
     blocks = [_within(piece, low, high) for piece in pieces]
     identity = np.concatenate([block[_IDENTITY] for block in blocks])
     ordered = np.sort(identity)
@@ -123,10 +156,11 @@ def _repeated(
                 "one would be dropped as a duplicate. If the numbers do not tell the collisions "
                 "apart, set remove_duplicates = false under [events]."
             )
-    later.sort()
-    owners, starts = np.unique(owner[later], return_index=True)
-    for place, rows in zip(owners, np.split(later, starts[1:]), strict=True):
-        yield pieces[place], entry[rows]
+    by_row = np.argsort(later)
+    owners, starts = np.unique(owner[later[by_row]], return_index=True)
+    for place, pairs in zip(owners, np.split(by_row, starts[1:]), strict=True):
+        holders = [pieces[holder] for holder in np.unique(owner[earlier[pairs]])]
+        yield pieces[place], entry[later[pairs]], holders
 
 
 def _within(piece: Piece, low: int, high: int) -> Vector:

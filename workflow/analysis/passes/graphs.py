@@ -7,6 +7,7 @@ from typing import Any
 
 import awkward as ak
 
+from ....processors.errors import UnreadableFileError
 from ....processors.expressions.catalogue import Source
 from ....processors.inputs import chunk_source, lazy_branches
 from ...partitions import Partition, partitions_of
@@ -29,6 +30,7 @@ def with_graphs(jobs: Sequence[Job], task: Task[Any]) -> list[Job]:
     """Return the jobs with one graph for each dataset and kind of file.
 
     Parquet files and empty ones are read directly, since coffea's graphs take no range of them.
+    So are those of which coffea can make no graph, as of some older Delphes trees.
     """
     alike: dict[object, list[Job]] = defaultdict(list)
     for job in jobs:
@@ -49,6 +51,10 @@ def _one_graph(jobs: Sequence[Job], task: Task[Any]) -> list[tuple[Job, GraphChu
         to_sources.append(to_source)
         return needed
 
-    partitions = partitions_of(branches, [job.chunk for job in jobs])
+    try:
+        partitions = partitions_of(branches, [job.chunk for job in jobs])
+    except UnreadableFileError:
+        # coffea trips over branches that no search reads. Reading shows if the file is at fault.
+        return []
     pairs = zip(jobs, partitions, strict=True)
     return [(job, GraphChunk(partition, to_sources[0])) for job, partition in pairs]

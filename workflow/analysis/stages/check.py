@@ -155,12 +155,17 @@ def _check(checker: Packed[_Checker], item: tuple[Sample, Source]) -> tuple[Open
 def _refuse_unmarked_collisions(
     declaration: Declaration, dataset: Dataset, findings: _Findings
 ) -> None:
-    """Raise for what may be collisions without "isMC": false, since nothing would blind them."""
+    """Raise for what may be collisions without "isMC": false, which would pass for simulation."""
     is_known = dataset.is_data or dataset.is_known_simulation or findings.looks_simulated
-    if declaration.blind_regions and not is_known:
+    needs = {
+        "be blinded": declaration.blind_regions,
+        "pass the luminosity mask": declaration.events.luminosity_mask,
+        "take their own jet corrections": declaration.events.jet_corrections,
+    }
+    if not is_known and (need := next((need for need in needs if needs[need]), None)):
         raise InputError(
             f"Nothing shows whether dataset {dataset.name!r} is simulation or collision data, "
-            'which must be blinded. Set "isMC" to true or false in its metadata.'
+            f'which must {need}. Set "isMC" to true or false in its metadata.'
         )
 
 

@@ -12,7 +12,7 @@ from ...totals import Totals
 from ..filled import ALL_EVENTS, Filled, FilledDataset
 from ..learning import load_scorers
 from ..passes.copies import refuse_copies
-from ..passes.duplicates import read_duplicates
+from ..passes.duplicates import read_duplicates, refuse_unequal_selections
 from ..passes.ledger import Codec, file_key
 from ..passes.running import Pass
 from ..selection.processor import SearchProcessor
@@ -25,6 +25,7 @@ _COST_OF_SCORING = 10
 def run(stage: Run[Any]) -> None:
     """Store each dataset's histograms and totals."""
     declaration, duplicates = declaration_of(stage), read_duplicates(stage)
+    refuse_unequal_selections(stage)
     collisions = [dataset for dataset in stage.datasets if dataset.is_data]
     scorers = load_scorers(stage) if declaration.models else None
     filling = Pass(

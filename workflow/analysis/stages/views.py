@@ -50,7 +50,8 @@ class Views(Declaration):
         """What decides the duplicates and the training rows."""
         later = ("luminosity", "fit", "unblind", "regions", "variations", "seed", "device")
         if not self.models:
-            return self._view(*later, *_SELECTION, "processes")
+            events = self.events.model_copy(update={"scale_factors": (), "jet_corrections": ()})
+            return self._view(*later, *_SELECTION, "processes", events=events)
         models = {name: model.for_rows() for name, model in self.models.items()}
         return self._view(*later, variables=self._model_inputs(), models=models)
 
@@ -59,7 +60,7 @@ class Views(Declaration):
         """What decides the models."""
         later = ("fit", "unblind", "regions", "variations")
         if not self.models:
-            return self._view(*later, *_SELECTION, *_TRAINING, "luminosity")
+            return self._view(*later, *_SELECTION, *_TRAINING, "events", "luminosity")
         models = {name: model.for_training() for name, model in self.models.items()}
         return self._view(*later, variables=self._model_inputs(), models=models)
 
@@ -73,7 +74,8 @@ class Views(Declaration):
     def for_fit(self) -> View:
         """The same but for the bins that are not fitted, with the normalisation and the fit."""
         if self.fit is None:
-            return self._view(*_SELECTION, *_TRAINING, "luminosity", "variations", "models")
+            unused = ("luminosity", "events", "variations", "models", "regions")
+            return self._view(*_SELECTION, *_TRAINING, *unused)
         fitted = {*self.fit.used_variables}
         for name in fitted & self.models.keys():  # [variables] may bin the score at each point.
             fitted |= {variable_at(self, name, point) for point in self.models[name].points}
