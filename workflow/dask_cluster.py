@@ -139,7 +139,7 @@ def connect(scheduler: Any, workers: int) -> Iterator[DaskExecutor]:
             raise InputError(f"No Dask scheduler answers at {scheduler}: {error}.") from None
         stack.callback(client.close)
         if not scheduler:
-            client.run(tune_process)  # type: ignore[no-untyped-call]
+            client.run(tune_process)
         executor = DaskExecutor(client)
         executor.check_workers()
         stop = threading.Event()

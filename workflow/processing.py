@@ -80,12 +80,13 @@ def process(
     lost: Lost[Chunk] | None = None,
 ) -> Iterator[tuple[Chunk, ak.Array]]:
     """Yield each chunk with its rows, in the order of arrival."""
-    items: Sequence[Chunk | Partition]
-    items = partitions(processor, chunks) if pool.execution.name == "dask-awkward" else chunks
-    task: Callable[[Chunk | Partition], ak.Array | UnreadableFileError]
+    is_lazy = pool.execution.name == "dask-awkward"
+    items: list[Chunk | Partition] = [*(partitions(processor, chunks) if is_lazy else chunks)]
     task = functools.partial(or_unreadable, functools.partial(_rows, processor))
     with track("processing", sum(chunk.entries for chunk in chunks)) as advance:
-        for item, rows in worker_results(pool, task, items, _chunk):
+        results: Iterator[tuple[Chunk | Partition, ak.Array | UnreadableFileError]]
+        results = worker_results(pool, task, items, _chunk)
+        for item, rows in results:
             chunk = _chunk(item)
             pool.check_unchanged(chunk.file.path)
             if isinstance(rows, UnreadableFileError):
