@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from scipy.special import expit, softmax
 
 from .errors import TrainingError
 from .examples import Inputs, Vector
@@ -38,6 +37,8 @@ class Model:
                 f"The {self.spec.kind} model gives NaN or infinity. Its weights are damaged, or an "
                 "input lies far outside what it was trained on: check the units."
             )
+        from scipy.special import expit, softmax  # noqa: PLC0415 - A run without models needs none.
+
         outputs = outputs.astype(np.float64)
         if self.spec.task == "classes":
             return np.asarray(softmax(outputs, axis=1))

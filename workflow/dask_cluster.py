@@ -31,6 +31,8 @@ _CONFIG = {"distributed.admin.large-graph-warning-threshold": "1GB"}
 _LOCAL_CONFIG = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.scheduler.active-memory-manager.start": False,
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
 }
 """These serve a dashboard and a memory limit, which our own cluster lacks, and slow the tasks."""

@@ -1,7 +1,6 @@
 """The NanoAOD-like files of these benchmarks, written once into results/bench/declared.
 
-The multiplicities are about those of the ADL benchmarks' own file, a single-muon dataset of CMS,
-and so is its compression (zlib) and the full precision of its numbers.
+An event has 3.2 jets, 1.3 muons and 0.3 electrons on average.
 """
 
 import json
