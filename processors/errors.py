@@ -35,7 +35,8 @@ def suggest(name: str, valid: Iterable[str], *, most: int = 1) -> str:
     "Did you mean 'xsec'?"
     """
     by_lower_case = {each.lower(): each for each in valid}
-    if nearest := difflib.get_close_matches(name.lower(), by_lower_case, n=most):
+    longer = [key for key in by_lower_case if len(name) > 2 and key.startswith(name.lower())]
+    if nearest := difflib.get_close_matches(name.lower(), by_lower_case, n=most) or longer[:most]:
         return f"Did you mean {' or '.join(repr(by_lower_case[each]) for each in nearest)}?"
     if len(by_lower_case) > _MOST_LISTED:
         return "No valid name resembles it."

@@ -17,6 +17,8 @@ _SPELLINGS = {
     "filter_efficiency": r"(gen)?filt(er)?eff(iciency)?",
     "kfactor": r"kfac(t|tor)?",
     "branching_fraction": r"br|bf|bratio|branching(fraction|ratio)",
+    "isMC": r"ismc",
+    "isData": r"is(real)?data",
     "isSkim": r"isskim(med)?|skimmed|(is)?preselected",
     "xsec_unit": r"(xsec|xs|crosssection)units?",
 }
@@ -28,7 +30,7 @@ _FACTOR_WORDS = {"br", "bf", "eff", "efficiency", "k", "kf"}
 _OTHER_SUM = re.compile(r"sum(of)?(gen|mc|event)*w(eights?|gts?)?(gen|total)?$")
 _OTHER_UNITS = {"ab", "fb", "nb", "ub", "µb", "mb"}
 _YEAR = re.compile(r"\d\d")
-_NEAR_TO_OTHERS = {"slice", "xsec_unit", "era", "year", "parameters"}
+_NEAR_TO_OTHERS = {"isData", "slice", "xsec_unit", "era", "year", "parameters"}
 """These keys are short, or near to keys that mean something else."""
 _ERROR = re.compile(r"err|unc|up$|down$")
 
@@ -46,6 +48,7 @@ class Metadata(BaseModel):
     branching_fraction: float | None = Field(default=None, gt=0, le=1)
     filter_efficiency: float | None = Field(default=None, gt=0, le=1)
     isMC: bool | None = None  # noqa: N815
+    isData: bool | None = None  # noqa: N815
     isSkim: bool | None = None  # noqa: N815
     dropped_empty_files: bool = False
     holdout: bool = False
@@ -65,8 +68,7 @@ class Metadata(BaseModel):
             return content
         given: dict[str, str] = {}
         for key in content:
-            names = (name for name, known in _SPELLINGS.items() if re.fullmatch(known, _bare(key)))
-            if given.setdefault(name := next(names, key), key) != key:
+            if given.setdefault(name := usual_spelling(key), key) != key:
                 raise ValueError(f"{given[name]!r} and {key!r} mean the same. Remove one.")
         return {name: content[key] for name, key in given.items()}
 
@@ -116,6 +118,14 @@ class Metadata(BaseModel):
         return NOMINAL if value.lower() == NOMINAL else value
 
     @model_validator(mode="after")
+    def _take_is_data(self) -> Self:
+        if self.isData is not None:
+            if self.isMC == self.isData:
+                raise ValueError("'isMC' and 'isData' contradict each other. Remove the wrong one.")
+            self.isMC = not self.isData
+        return self
+
+    @model_validator(mode="after")
     def _take_the_year(self) -> Self:
         """PocketCoffea's ``era`` is a letter for a part of its ``year``, which only data have."""
         if self.year and not _YEAR.search(self.era or ""):
@@ -152,6 +162,13 @@ class Metadata(BaseModel):
             ):
                 raise ValueError(f"Unknown key {key!r}. Did you mean {by_lower_case[near[0]]!r}?")
         return self
+
+
+def usual_spelling(key: str) -> str:
+    """Return the name under which :class:`Metadata` knows a key, or else the key."""
+    return next(
+        (name for name, known in _SPELLINGS.items() if re.fullmatch(known, _bare(key))), key
+    )
 
 
 def checked_name(name: str) -> str:

@@ -1,5 +1,7 @@
 """The dataset JSON, in the shapes that coffea and the Analysis Grand Challenge use."""
 
+import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -16,6 +18,7 @@ from .nested_datasets import by_variation, has_variations
 from .validation import read_json, validate
 
 DATA_PROCESS = "data"
+_EVENT_FILE = re.compile(r"\.(root|parquet|pq)(\.\d+)?(:.*)?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -154,6 +157,13 @@ def _as_pair(item: object) -> tuple[str, object] | None:
 
 def load_datasets(path: Path) -> list[Dataset]:
     """Return the datasets by name, with globs expanded and paths relative to the JSON file."""
+    if _EVENT_FILE.search(path.name):
+        listing = {"events": {"files": [str(path.absolute())], "metadata": {"isMC": False}}}
+        raise InputError(
+            f"{path} is an event file, but the datasets are a JSON file that lists such files. For "
+            f"collision data, write {json.dumps(listing, ensure_ascii=False)} into files.json, and "
+            'give that. For simulation, put "xsec", in pb, in place of "isMC".'
+        )
     return listed_datasets(read_json(path), path)
 
 

@@ -57,10 +57,19 @@ def check_known(
             raise InputError(
                 f"Dataset {dataset.name!r} has the unknown process {dataset.process!r}. "
                 f"{suggest(dataset.process, known)} Set 'process' in its metadata, or give the "
-                "process a part under [processes] in the config."
+                f"process a part under [processes] in the config.{if_collisions(dataset)}"
             )
         if dataset.process in normalised and dataset.xsec is None:
-            raise InputError(f"Dataset {dataset.name!r} needs 'xsec', in pb, in its metadata.")
+            raise InputError(
+                f"Dataset {dataset.name!r} needs 'xsec', in pb, in its metadata."
+                f"{if_collisions(dataset)}"
+            )
+
+
+def if_collisions(dataset: Dataset) -> str:
+    """Return a further sentence for an error about a dataset that is only taken for simulation."""
+    mend = f' If {dataset.name!r} is collision data, set "isMC": false in its metadata.'
+    return "" if dataset.is_known_simulation else mend
 
 
 def refuse_extensions(simulated: Sequence[Dataset], for_years: str) -> None:

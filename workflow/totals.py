@@ -84,9 +84,7 @@ def add_up(
         is_cut = header is not None and header.events != header.entries
         share = size / chunk.file.entries if chunk.file.entries else 1
         events.append(header.events * share if header and is_cut else size)
-        # The weights of a simulated skim hold the branching fraction of its taus' forced decays.
-        forced = header.recipe("sample").get("weight", 1) if header else 1
-        weights.append(header.sum_weights * share if header and is_cut else sums.weights / forced)
+        weights.append(weights_before_skim(chunk, sums.weights))
     entries = sum(chunk.stop - chunk.start for chunk, _ in read)
     listed = sum(file.entries for file in files)
     stored = math.fsum(sums.weights for _, sums in read)
@@ -108,6 +106,17 @@ def add_up(
     else:
         _check_runs_sum(dataset, files, totals)
     return totals
+
+
+def weights_before_skim(chunk: Chunk, stored: float) -> float:
+    """Return the sum of weights that a chunk stands for, from that of its ``stored`` events."""
+    if (header := chunk.file.header) is None:
+        return stored
+    if header.events != header.entries:
+        share = chunk.entries / chunk.file.entries if chunk.file.entries else 1
+        return header.sum_weights * share
+    # The weights of a simulated skim hold the branching fraction of its taus' forced decays.
+    return stored / float(header.recipe("sample").get("weight", 1))
 
 
 def check_files(dataset: Dataset, files: Sequence[EventFile]) -> None:

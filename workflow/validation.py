@@ -4,7 +4,7 @@ import gzip
 import json
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -63,12 +63,13 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return content
 
 
-def describe(schema: type[BaseModel], problem: dict[str, Any]) -> str:
-    """Return a sentence on one of the errors of a ``ValidationError``."""
+def describe(schema: type[BaseModel], problem: dict[str, Any], hidden: Container[str] = ()) -> str:
+    """Return a sentence on one of the errors of a ``ValidationError``, naming no ``hidden`` key."""
     key = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
         *section, name = problem["loc"]
-        return f"Unknown key {key!r}. {suggest(name, _keys(schema, section))}"
+        valid = [known for known in _keys(schema, section) if known not in hidden]
+        return f"Unknown key {key!r}. {suggest(name, valid)}"
     if problem["type"] == "missing":
         return f"The key {key!r} is missing."
     if problem["type"] == "value_error":

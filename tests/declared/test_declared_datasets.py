@@ -165,7 +165,11 @@ L, ERAS, S = "luminosity = 1\n", "luminosity = {17 = 1, 18 = 2}\n", 'processes.s
         (L, [dataset("b")], "needs 'xsec'"),
         (L + "unblind = true", [B], "needs a dataset of collision data"),
         (L, [B, dataset("b_ext1", "b", xsec=1.0)], "count twice"),
-        (L + 'processes.backgrounds = ["b"]', [B, dataset("c", xsec=1.0)], "unknown process 'c'"),
+        (
+            L + 'processes.backgrounds = ["b"]',
+            [B, dataset("c", xsec=1.0)],
+            "Add that to backgrounds",
+        ),
         (L + 'processes.backgrounds = ["b", "c"]', [B], "No simulated dataset has the process 'c'"),
         (L + "processes.xsec = {b = 2}", [B], "Remove one of the two"),
         (L + "processes.xsec = {b = 2}", [dataset("c", "b"), dataset("d", "b")], "would each get"),

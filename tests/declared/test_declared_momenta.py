@@ -131,9 +131,35 @@ def test_a_flat_files_objects_reach_its_met(tmp_path, entry):
     )
 
 
+@pytest.mark.parametrize("named", ["leptons", "events.lep"])
+@pytest.mark.parametrize(
+    "leptons",
+    [
+        "scaled(events.lep, 0.001)",
+        "with_fields(events.lep, pt=events.lep.pt / 1000)",
+        "with_fields(scaled(events.lep, 0.001), central=abs(events.lep.eta) < 1)",
+    ],
+)
+def test_a_scale_acts_on_converted_collections(tmp_path, leptons, named):
+    define = f"""
+    define.met = "scaled(objects(pt=events.met_et, phi=events.met_phi), 0.001)"
+    define.leptons = "{leptons}"
+    """
+    text = search(define + scale(named), m="met.pt", p="leptons[leptons.pt > 30].pt")
+    check(
+        yields_of(tmp_path, text, a=(IN_MEV, {})),
+        "v_up",
+        m=lambda e: abs(met(e) - 0.1 * sum(map(vector, e["Muon"]))),
+        p=lambda e: [1.1 * m["pt"] for m in e["Muon"] if 1.1 * m["pt"] > 30],
+    )
+
+
 @pytest.mark.parametrize(
     ("entry", "value", "message"),
     [
+        ('x = "scaled(hard, 1.1)"\n' + scale("x"), "x.pt", "before any cut"),
+        ('x = "with_fields(events.lep, a=1)"\n' + scale("x"), "met.pt", "different units"),
+        ('x = "with_fields(leptons, a=leptons.pt > 9)"\n' + scale("x"), "x.pt", "'a' cuts on"),
         (scale("hard"), "met.pt", "before any cut"),
         (scale("lepton"), "met.pt", "Did you mean 'leptons'"),
         (scale("events.lep"), "met.pt", "different units"),

@@ -105,6 +105,7 @@ def test_coffea_runs_the_processor(samples, tmp_path, runner, schema):
         if name in {"dy", "collisions"}
     }
     del fileset["collisions"]["metadata"]  # In doubt, they are blinded.
+    fileset["dy"]["metadata"] = fileset["dy"]["metadata"] | {"isSkim": False}
     if runner == "Runner":
         executor = coffea_processor.IterativeExecutor(status=False)
         output = coffea_processor.Runner(executor, schema=schema, chunksize=200)(fileset, processor)

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from ...processors.errors import InputError, suggest
 from ...processors.expressions.formula import Place, PlacedError
 from ..datasets import Dataset
-from ..roles import check_has_data, check_known, physics_of, refuse_extensions
+from ..roles import check_has_data, check_known, if_collisions, physics_of, refuse_extensions
 from ..trigger_checks import absent_trigger, refuse_wider_menus
 from ..variations import pair_variations
 from .corrections.eras import SIMULATION, for_sample, formula_for
@@ -154,15 +154,25 @@ def _check_processes(declaration: Declaration, datasets: Sequence[Dataset]) -> N
                 ("processes", key),
             )
     known = present if parts.backgrounds is None else named
+    if left_out := [dataset for dataset in simulated if dataset.process not in known]:
+        dataset = left_out[0]
+        raise PlacedError(
+            f"Dataset {dataset.name!r} is taken for simulation of the process {dataset.process!r}, "
+            "which has no part here. Add that to backgrounds, give the dataset another 'process', "
+            f"or remove the dataset.{if_collisions(dataset)}",
+            ("processes", "backgrounds"),
+        )
     check_known(simulated, known, () if declaration.luminosity is None else known)
 
 
 def _check_luminosity(declaration: Declaration, roles: Roles) -> None:
     if declaration.luminosity is None and roles.simulated and (roles.collisions or declaration.fit):
         purpose = "be compared with collision data" if roles.collisions else "be fitted"
+        simulated = [dataset for group in roles.simulated.values() for dataset in group]
+        dataset = min(simulated, key=lambda dataset: dataset.is_known_simulation)
         raise InputError(
-            f"The simulation must be normalised to {purpose}. Set luminosity, in pb^-1, at the "
-            "top of the file."
+            f"Dataset {dataset.name!r} is taken for simulation, which must be normalised to "
+            f"{purpose}. Set luminosity, in pb^-1, at the top of the file.{if_collisions(dataset)}"
         )
     if declaration.luminosity is None or declaration.weight is None:
         return

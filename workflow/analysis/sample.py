@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from ...processors.expressions.catalogue import Catalogue
-from ..dataset_metadata import NOMINAL, Metadata
+from ..dataset_metadata import NOMINAL, Metadata, usual_spelling
 from ..datasets import DATA_PROCESS, Dataset
 from ..validation import validate
 
@@ -38,9 +38,7 @@ class Sample:
     @classmethod
     def of_metadata(cls, metadata: Mapping[str, Any], catalogue: Catalogue) -> Self:
         """Return that of coffea's events. In doubt they are collisions, which are blinded."""
-        name = metadata.get("dataset", "")
-        known = {key: value for key, value in metadata.items() if key in Metadata.model_fields}
-        stated = validate(Metadata, known, f"The metadata of {name!r}")
+        name, stated = metadata.get("dataset", ""), stated_metadata(metadata)
         process, is_simulated = stated.process or name, stated.isMC
         if is_simulated is None:
             has_signs = stated.xsec is not None or looks_simulated(catalogue)
@@ -53,6 +51,12 @@ class Sample:
             stated.variation != NOMINAL,
             has_stated_sum=stated.sum_genweights is not None,
         )
+
+
+def stated_metadata(metadata: Mapping[str, Any]) -> Metadata:
+    """Return what rarefind reads of the metadata of coffea's events."""
+    known = {key: metadata[key] for key in metadata if usual_spelling(key) in Metadata.model_fields}
+    return validate(Metadata, known, f"The metadata of {metadata.get('dataset', '')!r}")
 
 
 def looks_simulated(catalogue: Catalogue) -> bool:

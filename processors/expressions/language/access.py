@@ -91,7 +91,7 @@ def subscript(checker: "Checker", node: ast.Subscript) -> Node | Objects:
             raise ExpressionError("A slice cannot have a step. To reorder, use sort(c, key).")
         start, stop = (checker.integer(end) if end else None for end in (key.lower, key.upper))
         return at(items, lists.sliced(domain, start, stop))
-    selector = checker.number(key)
+    selector = checker.keying(node.value, items).number(key)
     with checker.blaming(key):
         if selector.kind == "bool":
             return at(items, lists.select(domain, selector))

@@ -32,11 +32,19 @@ class Checker:
     def __init__(self, parsed: Parsed, scope: "Scope") -> None:
         self.parsed, self.scope = parsed, scope
         self._given: dict[ast.expr, Objects] = {}
+        self._keyed: tuple[ast.expr, Objects] | None = None
 
     def given(self, parts: Mapping[ast.expr, Objects]) -> "Checker":
         """Return a checker in which these parts stand for these objects."""
         checker = Checker(self.parsed, self.scope)
         checker._given = {**self._given, **parts}
+        return checker
+
+    def keying(self, node: ast.expr, items: Node | Objects) -> "Checker":
+        """Return a checker for a mask or a key of these items, whose bare fields it can explain."""
+        checker = Checker(self.parsed, self.scope)
+        checker._given = self._given
+        checker._keyed = (node, items) if isinstance(items, Objects) else None
         return checker
 
     @contextmanager
@@ -65,6 +73,9 @@ class Checker:
     def _name(self, name: str) -> Node | Objects:
         if name in CONSTANTS and name not in self.scope:
             return constant(CONSTANTS[name])
+        if self._keyed and name not in self.scope and self._keyed[1].spelt(name):
+            owner = self.parsed.source(self._keyed[0])
+            raise ExpressionError(f"A field needs its objects before it. Write {owner}.{name}.")
         if name in functions.FUNCTIONS and name not in self.scope and not self.scope.hint(name):
             raise ExpressionError(f"{name} is a function. Call it, as in {name}(x).")
         return self.scope.term(name).content

@@ -41,13 +41,14 @@ _ELSEWHERE = {
     "zip": "objects",
 }
 """What other libraries call these functions."""
+_LIBRARIES = ("ak", "awkward", "dak", "np", "numpy", "math")
 
 
 def call(checker: "Checker", node: ast.Call) -> Node | Objects:
     """Check a call."""
     name = node.func.id if isinstance(node.func, ast.Name) else getattr(node.func, "attr", "")
     if not isinstance(node.func, ast.Name) or name not in FUNCTIONS:
-        raise checker.parsed.error(_no_function(name, node.func), node.func)
+        raise checker.parsed.error(_no_function(checker, name, node), node.func)
     keywords = {keyword.arg or "": keyword.value for keyword in node.keywords}
     if "" in keywords or len(keywords) < len(node.keywords):
         raise ExpressionError("Give each argument once, and by itself.")
@@ -63,9 +64,17 @@ def call(checker: "Checker", node: ast.Call) -> Node | Objects:
     return FUNCTIONS[name](checker, *node.args, **keywords)
 
 
-def _no_function(name: str, node: ast.expr) -> str:
-    known = _ELSEWHERE.get(name, name)
-    if isinstance(node, ast.Name):
+def _no_function(checker: "Checker", name: str, node: ast.Call) -> str:
+    known, called = _ELSEWHERE.get(name, name), checker.parsed.source(node.func)
+    first = checker.parsed.source(node.args[0]) if node.args else "..."
+    if called in checker.scope:
+        return f"{called} is no function. To select from it, use [ ], as in {called}[{first}]."
+    if called.partition(".")[0] in _LIBRARIES:
+        mend = (
+            f"Write {known}({first})." if known in FUNCTIONS else suggest(known, FUNCTIONS, most=3)
+        )
+        return f"An expression has only its own functions, called by their names alone. {mend}"
+    if isinstance(node.func, ast.Name):
         return f"There is no function {name!r}. {suggest(known, FUNCTIONS, most=3)}"
     example = known if known in FUNCTIONS else "abs"
     return f"A function is called by its name alone, as in {example}(...), and a field has no ()."
@@ -162,8 +171,8 @@ def _extreme(
 def _ordered(
     order: Callable[[Node], Node], checker: "Checker", items: ast.expr, key: ast.expr
 ) -> Node | Objects:
-    (listed, domain), keys = access.listing(checker, items), checker.number(key)
-    keys = numbers.matched(keys, domain)
+    listed, domain = access.listing(checker, items)
+    keys = numbers.matched(checker.keying(items, listed).number(key), domain)
     if keys.domain is not domain:
         text = checker.parsed.source(items)
         message = f"The key needs a value for each item of {text}, so compute it from that list."

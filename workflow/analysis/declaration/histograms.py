@@ -1,9 +1,9 @@
 """The sections ``[variables]``, ``[regions]`` and ``[processes]``."""
 
 from itertools import pairwise
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, PositiveFloat, field_validator, model_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, field_validator, model_validator
 
 from ....processors.cuts import Section
 from .expression import Expression
@@ -11,12 +11,26 @@ from .expression import Expression
 MAX_BINS = 100_000
 
 
+def _no_edges(bins: object) -> object:
+    if isinstance(bins, list | tuple) and len(bins) > 2:
+        is_count = not isinstance(bins[0], int | float) or (bins[0] > 0 and bins[0] % 1 == 0)
+        if len(bins) > 3 or not is_count:
+            raise ValueError(
+                f"bins are [number, low, high], with 1 to {MAX_BINS:,} bins. For the bins' edges, "
+                f"write edges = {list(bins)!r:.80}."
+            )
+    return bins
+
+
+Bins = Annotated[tuple[int, float, float], BeforeValidator(_no_edges)]
+
+
 class Variable(Section):
     """A histogram in each region, and a name for the later sections."""
 
     value: Expression
     """One number for each event, or one for each of its objects."""
-    bins: tuple[int, float, float] | None = None
+    bins: Bins | None = None
     """The number of bins, the lowest edge and the highest."""
     edges: tuple[float, ...] | None = Field(default=None, min_length=2, max_length=MAX_BINS + 1)
     log: bool = False

@@ -15,7 +15,7 @@ from pydantic import (
 from ....models.specs import TransformerSizes
 from ....processors.cuts import Section
 from .expression import Expression
-from .histograms import Variable
+from .histograms import Bins, Variable
 
 Learner = Literal["network", "xgboost"]
 LEARNERS: tuple[Learner, ...] = ("network", "xgboost")
@@ -78,7 +78,7 @@ class DeclaredModel(Section):
     """Each fold is scored by a model that validates on the next fold and trains on the others."""
     use: Learner = "network"
     """Whose score the model's name stands for."""
-    bins: tuple[int, float, float] | None = None
+    bins: Bins | None = None
     """Of the scores' histograms: the number of bins, the lowest edge and the highest."""
     edges: tuple[float, ...] | None = None
     module: Expression | None = None

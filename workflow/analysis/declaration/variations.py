@@ -97,7 +97,7 @@ class DeclaredEnergyScale(Source):
     """A relative shift of some objects' momenta, up and down."""
 
     objects: str
-    """Identified objects, a collection of the file, or a name that objects() makes."""
+    """Identified objects, a collection of the file, or a name for a whole collection."""
     size: ByEra[Expression] | None = None
     """A number, or an expression of the objects' fields."""
     file: ByEra[UserFile] | None = None

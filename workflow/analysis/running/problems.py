@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from ....processors.expressions.formula import Place, PlacedError
 from ...validation import describe
 from ..declaration import Declaration
+from ..declaration.misplaced import AT_THE_TOP, TOP_LEVEL
 
 Problem = dict[str, Any]
 _EXPECTED = {
@@ -29,8 +30,11 @@ _EXPECTED = {
 }
 """By pydantic's name for a value of the wrong type."""
 _VARIABLE = 'mass = {value = "z.mass", bins = [40, 0, 200]}'
-_TOP_LEVEL = ("title", "luminosity", "weight", "datasets", "seed")
-_AT_THE_TOP = "This key belongs at the top of the file, before the first [section]."
+_INTERNAL: dict[Place, tuple[str, ...]] = {
+    (): ("studies", "trial", "unblind"),
+    ("models",): ("points",),
+}
+"""By section, the keys that a run sets itself."""
 
 
 def placed_problems(error: ValidationError, content: Mapping[str, Any]) -> list[PlacedError]:
@@ -53,7 +57,7 @@ def placed_problems(error: ValidationError, content: Mapping[str, Any]) -> list[
             and not (is_around_another and problem["type"] == "too_short")
         ]
         if _is_misplaced(place, problems[0]):
-            mistakes.append(PlacedError(_AT_THE_TOP, place))
+            mistakes.append(PlacedError(AT_THE_TOP, place))
         elif telling:
             mistakes.append(_mistake(place, telling[0]))
         elif not is_around_another:
@@ -79,7 +83,7 @@ def _place(problem: Problem, content: Any) -> Place:
 def _is_misplaced(place: Place, problem: Problem) -> bool:
     """Return whether a key of the top level stands in a section, as one added at the end does."""
     is_stranger = problem["type"] in {"extra_forbidden", "model_type"}
-    return is_stranger and len(place) > 1 and place[-1] in _TOP_LEVEL
+    return is_stranger and len(place) > 1 and place[-1] in TOP_LEVEL
 
 
 def _mistake(place: Place, problem: Problem) -> PlacedError:
@@ -90,7 +94,8 @@ def _mistake(place: Place, problem: Problem) -> PlacedError:
     if cause is not None:
         return PlacedError(str(cause), place)
     if problem["type"] == "extra_forbidden":
-        sentence = describe(Declaration, problem | {"loc": place})
+        hidden = _INTERNAL.get(place[:-1][:1], ())
+        sentence = describe(Declaration, problem | {"loc": place}, hidden)
         return PlacedError(sentence.replace(f" {'.'.join(map(str, place))!r}", "", 1), place)
     if problem["type"] == "missing":
         if is_item := isinstance(place[-1], int):

@@ -13,6 +13,7 @@ from ....processors.expressions.formula import Place, PlacedError
 from ...settings import read_toml, read_toml_text
 from ...spelling import respell
 from ..declaration import Declaration
+from ..declaration.misplaced import refuse_misplaced
 from .key_lines import key_lines
 from .problems import placed_problems
 from .writing import PYTHON, stated_content
@@ -47,11 +48,14 @@ def read_declaration(
     else:
         content = search if isinstance(search, Mapping) else read_toml(file)
         declaration = _validated(content, Sources(file), python=python)
-    if overlay is None:
-        return declaration
-    changes = respell(Declaration, read_toml(overlay), str(overlay))
-    content = _merged(stated_content(declaration), changes)
-    return _validated(content, Sources(file, overlay), python=python)
+    if overlay is not None:
+        changes = respell(Declaration, read_toml(overlay), str(overlay))
+        content = _merged(stated_content(declaration), changes)
+        declaration = _validated(content, Sources(file, overlay), python=python)
+    if not python:  # The mark of a function does not show which names it used.
+        with Sources(file, overlay).placing_errors():
+            refuse_misplaced(declaration)
+    return declaration
 
 
 class Sources:

@@ -21,6 +21,7 @@ from ..passes.steps import Step, sums_of
 from ..sample import Sample
 from .binning import Binning
 from .filling import Filler
+from .generated import generated_weights
 from .plan import Plan, all_variables
 
 _MOST_PLANS = 64
@@ -56,7 +57,8 @@ class SearchProcessor(ProcessorABC):  # type: ignore[misc]
         """Return ``{dataset: sums}``, which are not normalised.
 
         The sums are ``histograms`` by variable, with the axes process, region, variation and value;
-        ``cutflow``, ``cutflow_events`` and ``regions``; and the simulation's ``sum_weights``.
+        ``cutflow``, ``cutflow_events`` and ``regions``; and the simulation's ``sum_weights``,
+        which is that before any skim, or NaN if that cannot be known.
         """
         metadata, layout = dict(events.metadata), self.declaration.files
         name = metadata.get("dataset", "")
@@ -127,4 +129,7 @@ class SearchProcessor(ProcessorABC):  # type: ignore[misc]
         )
         filled, sums = self.run(step)
         shown = {part: getattr(filled, part) for part in _PARTS}
-        return shown if step.sample.is_data else shown | {"sum_weights": sums.weights}
+        if step.sample.is_data:
+            return shown
+        total = generated_weights(sums.weights, metadata, source.catalogue, self.declaration.files)
+        return shown | {"sum_weights": total}

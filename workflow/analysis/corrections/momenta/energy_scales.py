@@ -1,6 +1,5 @@
 """One side of an energy scale: the shifted objects, and the MET that makes up for them."""
 
-import ast
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,7 +17,6 @@ from .....processors.expressions import (
     Values,
     computed,
     scaled,
-    syntax_tree,
 )
 from .....processors.expressions.catalogue import EVENTS
 from .....processors.expressions.formula import Place, PlacedError
@@ -32,6 +30,7 @@ from ..eras import for_sample, formula_for
 from ..files import Loaded
 from .jets import RESOLUTION_FIELDS, CorrectedJets, views_of
 from .lookups import Lookup
+from .made import Made, cuts_on_momentum, made_objects
 from .met import MET, Gain, balanced, magnitude, magnitude_field, refusing_other_mets, with_vector
 
 Change = Callable[[Term], Term]
@@ -51,15 +50,15 @@ class Unshifted:
     defined: Scope
     jets: Sequence[CorrectedJets]
 
-    def is_made(self, name: str) -> bool:
-        """Return whether ``[define]`` makes this name by a call of ``objects`` and nothing else."""
-        if name not in self.declaration.define:
-            return False
-        self.defined.term(name)
-        call = syntax_tree(
-            formula_for(self.declaration.define[name], self.sample, ("define", name))
-        )
-        return isinstance(call, ast.Call) and ast.unparse(call.func) == "objects"
+    def made(self, name: str) -> Made | None:
+        """Return how ``[define]`` makes a name, if that holds a whole collection or a MET."""
+        return made_objects(name, self.declaration, self.corrected.catalogue, self.sample)
+
+    def is_converted(self, name: str) -> bool:
+        """Return whether some objects' momenta may have another unit than the file's."""
+        made = self.made(name)
+        is_identified = name in self.corrected.catalogue.collections and "." not in name
+        return is_identified or bool(made and made.is_converted)
 
 
 @dataclass(frozen=True)
@@ -77,13 +76,13 @@ class Shift:
         name = self.settings.objects
         if name in self.nominal.corrected.catalogue.collections and name != EVENTS:
             return False
-        if self.nominal.is_made(name):
+        self.nominal.defined.compile(Formula(name, (*self.place, "objects")))
+        if self.nominal.made(name):
             return True
-        if name not in self.nominal.declaration.define:
-            self.nominal.defined.compile(Formula(name, (*self.place, "objects")))
         raise PlacedError(
             "An energy scale must act before any cut on the objects. Name identified objects such "
-            "as jets, a collection of the file such as events.Jet, or a name that objects() makes.",
+            "as jets, a collection of the file such as events.Jet, or a name that objects(), "
+            "scaled() or with_fields() makes of a whole collection.",
             (*self.place, "objects"),
         )
 
@@ -94,6 +93,12 @@ class Shift:
         objects = scope.term(self.settings.objects)
         if "pt" not in objects.fields and not magnitude_field(objects):
             raise PlacedError("These objects have no momentum.", (*self.place, "objects"))
+        if self.is_of_define and (flags := cuts_on_momentum(objects)):
+            raise PlacedError(
+                f"The field {flags[0]!r} cuts on the momentum before it is shifted. Make that "
+                "decision in a later name of [define].",
+                (*self.place, "objects"),
+            )
         return objects
 
     def of_file(self) -> dict[str, Change]:
@@ -208,26 +213,34 @@ class Shift:
         return scaled(jets, self._term(text, jets=jets, change=self._change(jets)))
 
     def _balanced(self, met: Term) -> Term:
-        self._check_units()
-        jets = self._jets
+        jets, in_mets_unit = self._jets, self._in_mets_unit()
+        parts = [(x, x) for x in jets.in_met] if jets and jets.reaches_met else None
         gains = [
-            Gain(self._term("x.pt * change", x=x, change=self._change(x)), x.field("phi"))
-            for x in (jets.in_met if jets and jets.reaches_met else [self.objects])
+            Gain(self._term("x.pt * change", x=x, change=self._change(named)), x.field("phi"))
+            for x, named in parts or [(in_mets_unit, self.objects)]
         ]
         return with_vector(met, *balanced(self.nominal.corrected, met, gains, (*self.place, "met")))
 
-    def _check_units(self) -> None:
-        """Raise if only one of the objects and the MET may have been converted from MeV."""
-        catalogue, name = self.nominal.corrected.catalogue, self._met
-        is_met_converted = self.nominal.is_made(name) or name in catalogue.collections
-        is_converted = not self.settings.objects.startswith(f"{EVENTS}.")
-        is_in_gev = catalogue.format in {nanoaod.FORMAT, delphes.FORMAT}
-        if self.settings.met is None and not is_in_gev and is_converted != is_met_converted:
+    def _in_mets_unit(self) -> Term:
+        """Return the objects, or raise if only they or only the MET may have been converted."""
+        nominal, name, met = self.nominal, self.settings.objects, self._met
+        is_in_gev = nominal.corrected.catalogue.format in {nanoaod.FORMAT, delphes.FORMAT}
+        if is_in_gev or nominal.is_converted(name) == nominal.is_converted(met):
+            return self.objects
+        forms = [
+            nominal.defined.term(other)
+            for other in nominal.declaration.define
+            if nominal.made(other) == Made(name, is_converted=True)
+        ]
+        if nominal.is_converted(met) and len({form.field("pt") for form in forms}) == 1:
+            return forms[0]
+        if self.settings.met is None:
             raise PlacedError(
-                f"{self.settings.objects} and {name} may have different units. Make both by "
-                f'objects() and name those, or set met = "{name}" if their units are the same.',
+                f"{name} and {met} may have different units. Convert both by objects() or "
+                f'scaled() and name those, or set met = "{met}" if their units are the same.',
                 self.place,
             )
+        return self.objects
 
 
 def _checked_size(_frame: Frame, size: Values) -> Vector:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from .....processors.errors import InputError
 from .....processors.event_settings import SCALE_WEIGHTS
 from .....processors.expressions import Formula, Frame, Scope, Term
-from .....processors.expressions.catalogue import EVENTS
+from .....processors.expressions.catalogue import EVENTS, Field
 from .....processors.expressions.formula import Place, PlacedError
 from .....processors.jagged import Vector
 from .....processors.weight_ratios import (
@@ -27,6 +27,7 @@ from ...sample import Sample
 from ..eras import formula_for
 from ..files import blaming
 from ..sources import labels_of
+from .twice import refuse_applied_twice
 
 _ITEM = re.compile(rf"({EVENTS}\.)?([A-Za-z_][\w.]*)(?:\[(\d+)\])?")
 
@@ -59,19 +60,22 @@ class OtherWeight(NamedTuple):
 
 
 def other_weights(
-    variations: DeclaredVariations, scope: Scope, sample: Sample
+    variations: DeclaredVariations, scope: Scope, sample: Sample, applied: Collection[Field]
 ) -> Iterator[OtherWeight]:
-    """Yield the sides of the weights, and the members of the envelopes, that act on a sample."""
+    """Yield the sides of the weights, and the members of the envelopes, that act on a sample.
+
+    ``applied`` are the columns that its nominal weight reads.
+    """
     for number, weight in enumerate(variations.weights):
         if weight.acts_on(sample.process):
-            yield from _sides(weight, ("variations", "weights", number), scope, sample)
+            yield from _sides(weight, ("variations", "weights", number), scope, sample, applied)
     for number, envelope in enumerate(variations.envelopes):
         if envelope.acts_on(sample.process):
             yield from _members(envelope, ("variations", "envelopes", number), scope)
 
 
 def _sides(
-    weight: DeclaredWeight, place: Place, scope: Scope, sample: Sample
+    weight: DeclaredWeight, place: Place, scope: Scope, sample: Sample, applied: Collection[Field]
 ) -> Iterator[OtherWeight]:
     def operand(key: str) -> Operand:
         return _operand(formula_for(getattr(weight, key), sample, (*place, key)), scope)
@@ -82,6 +86,8 @@ def _sides(
     for label, side in zip(labels_of(weight), sides, strict=True):
         varied = _counted(side, as_nine=as_nine)
         divisor = stated or _usual_divisor(varied)
+        if divisor is None and varied.term:
+            refuse_applied_twice(varied.term.reads, applied, scope.catalogue, place)
         is_checked = varied.is_branch and (divisor is None or divisor.is_branch)
         yield OtherWeight(label, varied, divisor, bool(weight.normalise), is_checked)
 

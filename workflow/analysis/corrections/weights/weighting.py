@@ -47,7 +47,9 @@ class Weighting:
             for number, factor in enumerate(declaration.events.scale_factors)
             if not sample.is_data and factor.acts_on(sample.process)
         ]
-        self._others = list(other_weights(declaration.variations, scope, sample)) if varied else []
+        applied = self._reads_with([factor.values[NOMINAL] for factor in self._factors])
+        others = other_weights(declaration.variations, scope, sample, applied)
+        self._others = list(others) if varied else []
         self._switched = [
             (number, side)
             for number, factor in enumerate(self._factors)
@@ -68,9 +70,12 @@ class Weighting:
     def reads(self) -> frozenset[Field]:
         """The columns that it may read."""
         operands = [operand for weight in self._others for operand in weight[1:3] if operand]
-        terms = [*(self._weight.generator or ()), *self._weight.others]
-        terms += [term for factor in self._factors for term in factor.terms]
-        terms += [operand.term for operand in operands if operand.term]
+        terms = [term for factor in self._factors for term in factor.terms]
+        return self._reads_with([*terms, *(operand.term for operand in operands if operand.term)])
+
+    def _reads_with(self, more: Sequence[Term]) -> frozenset[Field]:
+        """Return the columns of the event's own weight, and of some more terms."""
+        terms = [*(self._weight.generator or ()), *self._weight.others, *more]
         is_read = self._weight.generator is None and self._files_weight
         files_weight = [self._files_weight] if is_read and self._files_weight else []
         return frozenset(files_weight).union(*(term.reads for term in terms))
