@@ -51,7 +51,7 @@ def test_pocket_coffeas_strings_and_other_keys(load):
         ({"x": {"flies": ["a.root"]}}, "Unknown key 'flies'. Did you mean 'files'"),
         ({"x": {"files": ["a.root"], "metdata": {}}}, "'metdata'. Did you mean 'metadata'"),
         ({"x": {"files": ["a.root"], "metadata": {"xsex": 1}}}, "'xsex'. Did you mean 'xsec'"),
-        ({"x": {"files": ["a.root"], "metadata": {"is_mc": False}}}, "Did you mean 'isMC'"),
+        ({"x": {"files": ["a.root"], "metadata": {"isMCC": False}}}, "Did you mean 'isMC'"),
         ({"x": {"files": ["a.root"], "metadata": {"xsec": "1,5"}}}, "metadata.xsec = '1,5'"),
         ({"x": {"files": ["a.root"], "metadata": {"xsec": True}}}, "xsec: This must be a number"),
         ({"x": {"files": ["a.root"], "metadata": {"xsec": 1, "XSEC": 2}}}, "'xsec' stands twice"),

@@ -143,7 +143,7 @@ ERRORS = {
     "delta_r(muons, met)": ("transverse plane", "met"),
     "combinations(events.Track, 2).mass": ("objects(pt=", "mass"),
     "len(jets)": ("Did you mean 'count'", "len"),
-    "np.abs(1)": ("as in abs(", "np.abs"),
+    "np.abs(1)": ("Write abs(", "np.abs"),
     "__import__('os')": ("no function", "__import__"),
     "(lambda: 1)": ("no part of the expression language", "lambda: 1"),
     "clean(jets, muons)": ("clean(items, others, dr)", "clean(jets, muons)"),

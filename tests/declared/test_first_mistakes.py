@@ -167,7 +167,7 @@ def sum_of_weights(path, runner, **metadata):
     fileset = {"a": {"files": {str(path): tree}, "metadata": {"xsec": 1} | metadata}}
     if runner == "Runner":
         executor = coffea_processor.IterativeExecutor(status=False)
-        run = coffea_processor.Runner(executor, schema=BaseSchema, chunksize=400)
+        run = coffea_processor.Runner(executor, schema=BaseSchema, chunksize=400, metadata_cache={})
         return run(fileset, processor)["a"]["sum_weights"]
     [nested] = dask.compute(apply_to_fileset(processor, fileset, BaseSchema), scheduler="sync")
     return nested["a"]["a"]["sum_weights"]
