@@ -1,5 +1,6 @@
 """Any tree or table gives its own branches, and the same ones as uproot or pyarrow."""
 
+import lzma
 import subprocess
 import sys
 
@@ -100,6 +101,26 @@ def test_a_tree_without_events(tmp_path):
 def test_every_compression(tmp_path, compression):
     path = write_tree(tmp_path / "a.root", content(), compression=compression)
     assert Whole(path, size=50)["events.trk_hits"] == content()["trk"].hits.tolist()
+
+
+def xz_record(stream, size):
+    sizes = b"".join(number.to_bytes(3, "little") for number in (len(stream), size))
+    return memoryview(b"XZ\0" + sizes + stream)
+
+
+def test_any_damage_to_an_lzma_basket_is_noticed():
+    numbers = np.random.default_rng(1).poisson(3, 300).astype(">i4").tobytes()
+    stream, size = lzma.compress(numbers, check=lzma.CHECK_CRC32, preset=1), len(numbers)
+    assert baskets.decompressed(xz_record(stream, size), size) == numbers
+    damaged = [(stream, size - 1), (stream, size + 1)]
+    for place, byte in enumerate(stream):
+        damaged.append((stream[:place], size))
+        damaged += [
+            (stream[:place] + bytes([byte ^ bit]) + stream[place + 1 :], size) for bit in (2, 128)
+        ]
+    for broken, stated in damaged:
+        with pytest.raises(UnreadableFileError, match="corrupt"):
+            baskets.decompressed(xz_record(broken, stated), stated)
 
 
 def test_neighbouring_chunks_unpack_a_basket_once(tmp_path, monkeypatch):

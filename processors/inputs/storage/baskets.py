@@ -4,6 +4,7 @@ uproot builds an array and a table of offsets for each basket, and joins them. H
 copied once, and the lengths of lists are left to their counter.
 """
 
+import lzma
 import struct
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -24,7 +25,10 @@ _KEY_END = struct.Struct(">iix")
 """A basket's fNevBuf and fLast, with which its key ends."""
 _POSITION = struct.Struct(">i")
 _BLOCK_HEADER = 9
-_ZLIB = b"ZL"
+_ZLIB, _LZMA = b"ZL", b"XZ"
+_END = bytes(64) + b"end"
+"""The zeros keep it from standing as it is in its packed form."""
+_PACKED_END = lzma.compress(_END, preset=0)
 
 
 class _Basket(NamedTuple):
@@ -115,12 +119,14 @@ def decompressed(packed: memoryview, size: int) -> bytes | bytearray | memoryvie
     if len(packed) == size:
         return packed
     block_size = int.from_bytes(packed[3:6], "little")
-    if packed[:2] != _ZLIB or _BLOCK_HEADER + block_size != len(packed):
+    if packed[:2] not in (_ZLIB, _LZMA) or _BLOCK_HEADER + block_size != len(packed):
         chunk = Chunk.wrap(_NO_SOURCE, np.frombuffer(packed, np.uint8))
         whole = uproot.compression.decompress(chunk, uproot.Cursor(0), {}, len(packed), size)
         content: bytes | bytearray | memoryview = memoryview(whole.raw_data)
     elif size != int.from_bytes(packed[6:9], "little"):
         raise corrupt("a basket's sizes contradict each other")
+    elif packed[:2] == _LZMA:
+        content = _from_xz(packed[_BLOCK_HEADER:], size)
     else:
         try:  # libdeflate is two to three times as fast as zlib.
             content = deflate.zlib_decompress(packed[_BLOCK_HEADER:], size)
@@ -129,6 +135,23 @@ def decompressed(packed: memoryview, size: int) -> bytes | bytearray | memoryvie
     if len(content) != size:
         raise corrupt("a basket is shorter than its key says")
     return content
+
+
+def _from_xz(stream: memoryview, size: int) -> memoryview:
+    """Decode with the liblzma of imagecodecs, which is newer and faster than that of most systems.
+
+    It stops without an error, and before the checksum, if its input ends or its output is full.
+    So a second stream follows, which it reaches only past the checksum.
+    """
+    import imagecodecs  # noqa: PLC0415 - Most files do not need it.
+
+    try:
+        content = imagecodecs.lzma_decode(b"".join([stream, _PACKED_END]), out=size + len(_END))
+    except imagecodecs.LzmaError:
+        raise corrupt("a basket cannot be decompressed") from None
+    if content[size:] != _END:
+        raise corrupt("a basket does not end where its key says")
+    return memoryview(content)[:size]
 
 
 class _NoSource:
