@@ -7,11 +7,12 @@ import pandas as pd
 
 _Json = Mapping[str, Any]
 _BANDS = ("minus_2_sigma", "minus_1_sigma", "expected", "plus_1_sigma", "plus_2_sigma")
-_NUMBERS = ("mass", "observed", *_BANDS)
+_NUMBERS = ("mass", "observed", "expected", *_BANDS[:2], *_BANDS[3:])
+"""The main ones stand first, since pandas leaves out the middle of a table in a narrow window."""
 
 
 def limit_table(search: str, results: _Json) -> pd.DataFrame:
-    """Return a row for each signal, with the other plain values that results.json has of it."""
+    """Return a row for each signal, with its parameters other than the mass in the last columns."""
     readers = {
         "zprime": _tau_limits,
         "wprime": _tau_limits,
@@ -27,7 +28,7 @@ def limit_table(search: str, results: _Json) -> pd.DataFrame:
 
 
 def _limit_row(limit: _Json) -> dict[str, Any]:
-    plain = {key: value for key, value in limit.items() if not isinstance(value, list | dict)}
+    plain = {key: limit[key] for key in ("mass", "observed", "unit") if key in limit}
     bands = zip(_BANDS, limit.get("expected") or [None] * len(_BANDS), strict=True)
     return {"unit": "pb", **(limit.get("parameters") or {}), **plain, **dict(bands)}
 

@@ -1,15 +1,22 @@
 """The fit's chapter: its results, its sentences and its figures."""
 
+import dataclasses
 import json
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 from fit_yields import XSEC, search
 from scipy.stats import norm
 
 from rarefind.workflow.analysis.fitting.chapter import fit_chapter
 from rarefind.workflow.analysis.fitting.fitter import fit_search
-from rarefind.workflow.analysis.yields import SignalPoint
+from rarefind.workflow.analysis.fitting.results import FitResult, PointLimit, Significance
+from rarefind.workflow.analysis.fitting.scan import global_significance
+from rarefind.workflow.analysis.fitting.showing.figures import p_values
+from rarefind.workflow.analysis.fitting.showing.limits import limits_chapter
+from rarefind.workflow.analysis.reporting.counts import counts_chapter
+from rarefind.workflow.analysis.yields import CutYield, SignalPoint
 from rarefind.workflow.executors import Execution, start
 from rarefind.workflow.figures import write_figures
 from rarefind.workflow.page import Page, render
@@ -58,12 +65,12 @@ def test_an_unblinded_scan_has_its_range_its_excess_and_its_figures(tmp_path):
     [excluded] = results["fit"]["excluded"]["zprime"]["observed"]
     assert f"at 95% CL: 200 to {excluded['high']:.0f} GeV observed" in page
     assert "no limit just below 200 GeV" in page
-    assert "among 4 points" in page
+    assert "the 4 points" in page
     assert "Size dropped" in page
     assert "<dy>" not in page
     regions = {f"fit-{region}-mass" for region in ("sr", "top", "check")}
     assert set(chapter.drawings) == {"limits", "p-values", "fit-pulls", "fit-ranking", *regions}
-    for name in regions:  # As before the fit, since the place in the stack gives the colour.
+    for name in regions:  # As before the fit, since the order gives the colours.
         assert list(chapter.drawings[name].args[0].backgrounds) == ["ttbar", "dy"]
 
 
@@ -80,3 +87,71 @@ def test_two_parameters_give_a_map_and_a_blind_run_no_observed_number(tmp_path):
     assert "bserved" not in page
     assert chapter.results["limits"]["z700_3"]["parameters"] == {"mass": 700, "width": 3}
     assert not chapter.results["fit"]["excluded"]
+
+
+def chapter_of(folder, events, fit, **options):
+    """Return the chapter, without drawing it, and the yields."""
+    declaration, datasets, yields = search(events, fit, **options)
+    settings = SimpleNamespace(view=SimpleNamespace(declaration=declaration))
+    with start(Execution("iterative")) as pool:
+        stage = Run(settings, datasets, pool, folder, {"fit": folder})
+        stage.save(fit_search(stage, declaration, yields))
+        return fit_chapter(stage, yields), yields
+
+
+def test_a_regions_line_has_the_estimate_from_data_in_place_of_its_simulation(tmp_path):
+    events = {"top": {"sr": [50], "anti": [100]}, "fakes": {"sr": [7], "anti": [9]}}
+    events |= {"z1": {"sr": [10]}, "data": {"anti": [2500]}}
+    transfer = {"fakes": {"source": "anti", "factors": {"sr": 0.2}}}
+    fit = {"variables": {"sr": "mass"}, "transfer": transfer}
+    chapter, yields = chapter_of(tmp_path, events, fit)
+    cutflow = {"all events": CutYield(1, 1, 1)}
+    yields = dataclasses.replace(yields, cutflow=dict.fromkeys(events, cutflow))
+    lines = {line.split(":")[0]: line for line in counts_chapter(yields, chapter.from_data).summary}
+    assert "2,500 collision events, 100.0" in lines["Region anti"]
+    assert "2,400 ± 50 events of fakes from data" in lines["Region anti"]
+    assert "480 ± 10 events of fakes from data" in lines["Region sr"]
+
+
+def test_no_limit_says_where_the_entries_are(tmp_path):
+    events = {"b": {"sr": [0, 0]}, "z1": {"sr": [0, 0]}}
+    fit = {"variables": {"sr": "mass"}}
+    chapter, _ = chapter_of(tmp_path, events, fit, flow={("b", "sr"): (0, 500)})
+    assert "hold no background. All of mass lies above" in chapter.summary[0]
+
+
+def scan(sigmas, **fields):
+    return {
+        f"z{mass}": PointLimit(
+            process="z",
+            mass=mass,
+            parameters={"mass": mass},
+            xsec=None,
+            local_significance=Significance(p_value=norm.sf(sigma), significance=sigma),
+            **fields,
+        )
+        for mass, sigma in enumerate(sigmas, 1)
+    }
+
+
+@pytest.mark.parametrize(
+    ("sigma", "words"),
+    [(0.7, "the 3 points is common: its probability is up to 56%."), (3, "3 points is ≥ 2.6σ.")],
+)
+def test_the_summary_explains_the_global_significance_and_the_smoothing(sigma, words):
+    limits = scan([0, sigma, 0], untreated_ratio=1.07)
+    overall = global_significance({n: p.local_significance for n, p in limits.items()}, None)
+    result = FitResult(limits=limits, level=0.95, global_significance=overall)
+    excess, smoothing = limits_chapter(result, "").summary
+    assert excess.endswith(words)  # 1 - (1 - p)³
+    assert "z1, z2, z3 is up to 7% weaker. smooth = false and prune = 0" in smoothing
+
+
+def test_a_p_value_beyond_the_axis_is_marked():
+    [axes] = p_values(list(scan([0, 12.8, 1]).values()), "mass", "", "GeV").axes
+    [triangle] = (line for line in axes.lines if line.get_marker() == "v")
+    assert list(triangle.get_xdata()) == [2]
+    assert axes.get_ylim()[1] == 1
+    labels = [text.get_text() for text in axes.texts]
+    assert {"0σ", "5σ", "12.8σ"} <= set(labels)
+    assert "1σ" not in labels

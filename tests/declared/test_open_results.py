@@ -28,7 +28,9 @@ def test_declared_limits_as_a_table(tmp_path):
     row = run.limits.loc["z"]
     assert np.isnan(row.observed)
     assert row[["mass", "minus_2_sigma", "expected", "plus_1_sigma"]].to_list() == [500, 1, 3, 4]
-    assert (row.unit, row.method) == ("pb", "toys")
+    assert row.unit == "pb"
+    bands = ["minus_2_sigma", "minus_1_sigma", "plus_1_sigma", "plus_2_sigma"]
+    assert list(run.limits) == ["mass", "observed", "expected", *bands, "unit"]
 
 
 def test_a_folder_of_the_first_release(tmp_path):

@@ -1,5 +1,6 @@
 """What the figure of a region and variable shows."""
 
+import hist
 import numpy as np
 import pytest
 from made_yields import made_yields
@@ -9,6 +10,7 @@ from scipy.stats import chi2
 from rarefind.workflow.analysis.reporting.binning import Binning
 from rarefind.workflow.analysis.reporting.distributions import distributions_chapter
 from rarefind.workflow.analysis.reporting.marks import poisson_interval
+from rarefind.workflow.analysis.reporting.ranges import range_warnings
 from rarefind.workflow.analysis.reporting.stacks import Stack, draw_stack
 
 TEN_BINS = Binning(np.linspace(0, 100, 11), "m", "GeV")
@@ -79,3 +81,72 @@ def test_empty_and_negative_histograms_are_drawn(events):
     stack = Stack(TEN_BINS, {"b": np.full(10, events)}, np.zeros(10), np.zeros(10))
     low, high = draw_stack(stack).axes[0].get_ylim()
     assert low <= events < high
+
+
+def test_the_smallest_background_lies_lowest_and_keeps_its_colour():
+    def lowest_and_colours(a, b):
+        axes = draw_stack(Stack(TEN_BINS, {"a": np.full(10, a), "b": np.full(10, b)})).axes[0]
+        legend = axes.get_legend()
+        names = [text.get_text() for text in legend.texts]
+        colours = [handle.get_facecolor() for handle in legend.legend_handles]
+        assert set(axes.patches[0].xy[:, 1]) == {0, min(a, b)}
+        assert axes.patches[0].get_facecolor() == colours[-1]
+        return names[-1], dict(zip(names, colours, strict=True))
+
+    lowest, colours = lowest_and_colours(1.0, 9.0)
+    assert (lowest, lowest_and_colours(9.0, 1.0)) == ("a", ("b", colours))
+
+
+@pytest.mark.parametrize(
+    ("events", "error", "top"), [(1e4, 0, 1.13), (70, 0, 1.28), (1e4, 0.4, 1.65)]
+)
+def test_the_ratio_panel_holds_error_bars_and_band(events, error, top):
+    flat = np.full(10, float(events))
+    figure = draw_stack(Stack(TEN_BINS, {"b": flat}, error * flat, 1.05 * flat))
+    assert figure.axes[1].get_ylim() == pytest.approx((2 - top, top))
+
+
+@pytest.mark.parametrize(
+    ("log", "log_y", "scale"),
+    [(False, None, "linear"), (True, None, "log"), (False, True, "log"), (True, False, "linear")],
+)
+def test_the_vertical_axis(log, log_y, scale):
+    binning = Binning(np.geomspace(1, 300, 11), log=log, per_width=False, log_y=log_y)
+    spectrum = np.array([200, 300, 4000, 300, 400, 800, 500, 2500, 150, 3.0])
+    assert draw_stack(Stack(binning, data=spectrum)).axes[0].get_yscale() == scale
+    assert draw_stack(Stack(binning, data=0 * spectrum)).axes[0].get_yscale() == "linear"
+
+
+def test_millions_of_events_leave_room_for_the_label():
+    axes = draw_stack(Stack(TEN_BINS, {"b": np.full(10, 2.5e6)})).axes[0]
+    assert "2e6" in [text.get_text() for text in axes.texts]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "sentence"),
+    [
+        (0.2, 2.2, "All of mass lies above 2.2, beyond its bins. Is the file in MeV?"),
+        (0, 191, "Nearly all of mass lies above 191, beyond its bins. Is the file in MeV?"),
+        (2e5, 2e6, "All of mass lies below 200000, beyond its bins. Check them and its unit."),
+        (
+            400,
+            401,
+            "Nearly all of mass lies outside 400 to 401, beyond its bins. Check them and its unit.",
+        ),
+        (0, 220, ""),
+    ],
+)
+def test_bins_that_miss_the_entries_are_named(low, high, sentence):
+    yields = made_yields(variables={"mass": hist.axis.Regular(2, low, high, name="value")})
+    assert "".join(range_warnings(yields)) == sentence
+    chapter = distributions_chapter("Z", yields, {"mass": Binning(np.linspace(low, high, 3))})
+    assert [drawing.args[0].warning for drawing in chapter.drawings.values()] == [sentence] * 2
+
+
+def test_data_alone_may_have_another_unit_and_one_region_may_lie_elsewhere():
+    yields = made_yields(blind=())
+    cells = yields.comparable["mass"].view(flow=True)
+    for region, summary in enumerate([[], ["All of mass in the data lies above 2200"]]):
+        cells[3, region, 0, :] = np.zeros(22, cells.dtype)
+        cells[3, region, 0, -1] = 3000, 3000
+        assert [warning.split(",")[0] for warning in range_warnings(yields)] == summary

@@ -39,7 +39,7 @@ def bump_chapter(stage: Run[Any], declaration: Declaration) -> Chapter:
     mass_unit = variable.unit if bump.peaks or bump.window else MASS_UNIT
     paragraphs = list(_paragraphs(bump, result))
     limits = limits_chapter(result.fit, _AXES[result.quantity], paragraphs, mass_unit)
-    binning = Binning(np.zeros(0), variable.label or name, variable.unit, variable.log)
+    binning = Binning.of(np.zeros(0), name, variable)
     stems = dict(
         zip(distinct(f"fit-{file_stem(n)}" for n in result.spectra), result.spectra, strict=True)
     )

@@ -35,6 +35,8 @@ class Variable(Section):
     edges: tuple[float, ...] | None = Field(default=None, min_length=2, max_length=MAX_BINS + 1)
     log: bool = False
     """Whether ``bins`` are equal on a logarithmic axis."""
+    log_y: bool | None = None
+    """Whether its figures have a logarithmic vertical axis. By default, their content decides."""
     label: str = ""
     unit: str = ""
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from ...page import Section
 from ...stages import Run
+from ..declaration.fit import Fit
 from ..learning import model_variables
-from ..reporting.chapter import Chapter
+from ..reporting.chapter import Chapter, FromData
 from ..reporting.spectra import smallest_first
 from ..stages import FIT, declaration_of
 from ..yields import Yields
@@ -31,7 +32,19 @@ def fit_chapter(stage: Run[Any], yields: Yields) -> Chapter | None:
         return [*limits.sections(pictures), *postfit.sections(pictures)]
 
     drawings = {**limits.drawings, **postfit.drawings}
-    return Chapter(sections, drawings, limits.summary, limits.results)
+    from_data = _from_data(declaration.fit, result) if result.fitted_to else {}
+    return Chapter(sections, drawings, limits.summary, limits.results, from_data)
+
+
+def _from_data(fit: Fit, result: FitResult) -> FromData:
+    return {
+        region.region: {
+            name: (region.after[name].value, region.after[name].error)
+            for name, estimate in fit.from_data.items()
+            if region.region in (*estimate.targets, *estimate.sources)
+        }
+        for region in result.regions
+    }
 
 
 def _paragraphs(stage: Run[Any], yields: Yields, result: FitResult) -> Iterator[str]:

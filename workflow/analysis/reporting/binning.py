@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from ....stats.jackknife import Vector
+from ..declaration import Variable
 from .panels import Scale
 
 
@@ -20,6 +22,13 @@ class Binning:
     """Whether the axis is logarithmic."""
     per_width: bool = True
     """Whether bins that look unequal show their events per width, and not per bin."""
+    log_y: bool | None = None
+    """Whether the vertical axis is logarithmic. None leaves that to the content."""
+
+    @classmethod
+    def of(cls, edges: Vector, name: str, variable: Variable) -> Self:
+        """Return these bins of a declared variable."""
+        return cls(edges, variable.label or name, variable.unit, variable.log, log_y=variable.log_y)
 
     @property
     def size(self) -> int:
@@ -64,7 +73,8 @@ class Binning:
     def height_label(self, counted: str) -> str:
         """Return the label of the vertical axis, such as ``Events / 10 GeV``."""
         width = self._reference_width
-        if width is None or (width == 1 and not self.unit and np.all(self.factors == 1)):
+        counts = width == 1 and not self.unit and np.all(self.factors == 1)
+        if width is None or counts or self.size == 1:
             return f"{counted} / bin"
         return f"{counted} / {width:g} {self.unit}".strip()
 

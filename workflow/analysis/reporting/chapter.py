@@ -8,6 +8,9 @@ from typing import Any
 from ...figures import Drawing
 from ...page import Section
 
+FromData = Mapping[str, Mapping[str, tuple[float, float]]]
+"""The backgrounds that the fit takes from data: their events and errors, by region and name."""
+
 
 @dataclass(frozen=True)
 class Chapter:
@@ -19,3 +22,4 @@ class Chapter:
     """By their name under ``figures/``."""
     summary: Sequence[str] = ()
     results: Mapping[str, Any] = field(default_factory=dict)
+    from_data: FromData = field(default_factory=dict)

@@ -7,7 +7,7 @@ from ...page import Section, Table
 from ...wording import ABSENT, with_error
 from ..filled import DATA
 from ..yields import CutYield, Yields
-from .chapter import Chapter
+from .chapter import Chapter, FromData
 from .spectra import (
     Spectra,
     featured_signals,
@@ -21,7 +21,7 @@ _TOTAL = "All backgrounds"
 _MOST_HEADLINES = 6
 
 
-def counts_chapter(yields: Yields) -> Chapter:
+def counts_chapter(yields: Yields, from_data: FromData) -> Chapter:
     """Return the tables, a headline for each region, and ``cutflow``, ``regions`` and ``blind``."""
     counts, regions = Spectra(yields.regions), regions_of(yields)
     overlapping = overlapping_regions(yields)
@@ -30,7 +30,7 @@ def counts_chapter(yields: Yields) -> Chapter:
         Section("Yields", _region_remarks(overlapping), [_region_table(yields, counts)]),
     ]
     summary = [
-        _headline(yields, counts, region, overlaps=region in overlapping)
+        _headline(yields, counts, region, from_data, overlaps=region in overlapping)
         for region in regions[:_MOST_HEADLINES]
     ]
     if len(regions) > _MOST_HEADLINES:
@@ -67,14 +67,22 @@ def _yield(counts: Spectra, processes: Sequence[str], region: str) -> tuple[floa
     return float(events), math.sqrt(squares)
 
 
-def _headline(yields: Yields, counts: Spectra, region: str, *, overlaps: bool) -> str:
-    parts = []
+def _headline(
+    yields: Yields, counts: Spectra, region: str, from_data: FromData, *, overlaps: bool
+) -> str:
+    parts, estimates = [], from_data.get(region, {})
     if shows_data(yields, region):
         observed = _yield(counts, [DATA], region)[0]
-        parts.append(f"{observed:,.0f} collision events" + " that are not blinded" * overlaps)
-    if yields.backgrounds and not overlaps:
-        expected = with_error(*_yield(counts, yields.backgrounds, region))
+        noun = "collision event" + "s" * (observed != 1)
+        parts.append(f"{observed:,.0f} {noun}" + " that are not blinded" * overlaps)
+    simulated = [name for name in yields.backgrounds if name not in estimates]
+    if simulated and not overlaps:
+        expected = with_error(*_yield(counts, simulated, region))
         parts.append(f"{expected} events of simulated background")
+    parts += [
+        f"{with_error(*estimate)} events of {name} from data in the fitted bins"
+        for name, estimate in estimates.items()
+    ]
     parts = parts or [
         f"{with_error(*_yield(counts, [signal], region))} events of {signal}"
         for signal in featured_signals(yields)

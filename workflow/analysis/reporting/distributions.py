@@ -14,8 +14,9 @@ from ..declaration import ALL
 from ..filled import DATA
 from ..yields import Yields
 from .binning import Binning
-from .chapter import Chapter
+from .chapter import Chapter, FromData
 from .names import distinct, file_stem
+from .ranges import range_warning
 from .spectra import (
     Spectra,
     featured_signals,
@@ -39,7 +40,11 @@ class _Plot(NamedTuple):
 
 
 def distributions_chapter(
-    title: str, yields: Yields, binnings: Mapping[str, Binning], taken: Iterable[str] = ()
+    title: str,
+    yields: Yields,
+    binnings: Mapping[str, Binning],
+    taken: Iterable[str] = (),
+    from_data: FromData | None = None,
 ) -> Chapter:
     """Return a section for each region. No figure gets one of the ``taken`` names."""
     plots = [
@@ -51,7 +56,7 @@ def distributions_chapter(
     stems = (f"{file_stem(plot.region)}-{file_stem(plot.variable)}" for plot in plots)
     named = dict(zip(distinct(stems, taken), plots, strict=True))
     drawings = {name: partial(draw_stack, plot.stack) for name, plot in named.items()}
-    return Chapter(partial(_sections, yields, named), drawings)
+    return Chapter(partial(_sections, yields, named, from_data or {}), drawings)
 
 
 def _plot(title: str, yields: Yields, region: str, variable: str, binning: Binning) -> _Plot:
@@ -71,6 +76,7 @@ def _plot(title: str, yields: Yields, region: str, variable: str, binning: Binni
         title=title + place + " (blind)" * is_blind,
         error_label="Stat. + syst." if yields.sides else "Stat. error",
         counted="Events" if _counts_events(yields, variable) else "Entries",
+        warning=range_warning(yields, variable, [region]) or "",
     )
     return _Plot(region, variable, stack, f"{variable}.{_outside(yields, spectra, region)}")
 
@@ -113,13 +119,13 @@ def _outside(yields: Yields, spectra: Spectra, region: str) -> str:
 
 
 def _sections(
-    yields: Yields, plots: Mapping[str, _Plot], pictures: Mapping[str, Path]
+    yields: Yields, plots: Mapping[str, _Plot], from_data: FromData, pictures: Mapping[str, Path]
 ) -> list[Section]:
     overlapping = overlapping_regions(yields)
     return [
         Section(
             "Distributions" if region == ALL else f"Region {region}",
-            _remarks(yields, region, overlaps=region in overlapping),
+            _remarks(yields, region, from_data, overlaps=region in overlapping),
             pictures=[
                 Picture(plot.caption, pictures[name])
                 for name, plot in plots.items()
@@ -130,7 +136,7 @@ def _sections(
     ]
 
 
-def _remarks(yields: Yields, region: str, *, overlaps: bool) -> list[str]:
+def _remarks(yields: Yields, region: str, from_data: FromData, *, overlaps: bool) -> list[str]:
     sentences = []
     if yields.has_data and not shows_data(yields, region):
         sentences.append("This region is blind: only a run with --unblind shows its data.")
@@ -142,4 +148,6 @@ def _remarks(yields: Yields, region: str, *, overlaps: bool) -> list[str]:
     if yields.backgrounds:
         sources = "statistical error and its variations" if yields.sides else "statistical error"
         sentences.append(f"No fit is applied. The band holds the simulation's {sources}.")
+    if estimated := from_data.get(region):
+        sentences.append(f"Only the figures of the fit have {', '.join(estimated)} from data.")
     return [" ".join(sentences)] if sentences else []

@@ -1,6 +1,7 @@
 """What is drawn in a panel: areas, steps and points of any number of bins, each as one artist."""
 
 import math
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
 
 from ....stats.jackknife import Vector
+from ...figures import plain
 from .panels import HEIGHT, shortened
 
 _LEGEND_FONT = 12
@@ -63,20 +65,26 @@ def points(axes: Axes, x: Vector, y: Vector, low: Vector, high: Vector, bins: in
     return Line2D([], [], color="k", ls="", marker="o", ms=6, mew=0)
 
 
+def warning(axes: Axes, text: str) -> None:
+    """Write a sentence across a panel."""
+    lines, box = plain(textwrap.fill(text, 50)), {"fc": "white", "ec": "none", "alpha": 0.85}
+    axes.text(0.5, 0.45, lines, transform=axes.transAxes, ha="center", c="crimson", bbox=box)
+
+
 def legend_height(labels: list[str]) -> float:
     """Return the share of the figure's height that :func:`legend` takes at the top of a panel."""
     rows = math.ceil(len(labels) / _columns(labels))
     return (1.45 * rows + 1.8) * _LEGEND_FONT / 72 / HEIGHT
 
 
-def legend(axes: Axes, entries: list[tuple[str, Artist]]) -> None:
-    """Name the marks, in as many columns as there is room for."""
+def legend(axes: Axes, entries: list[tuple[str, Artist]], *, below: bool = False) -> None:
+    """Name the marks at the top or ``below``, in as many columns as there is room for."""
     if entries:
         labels, handles = zip(*entries, strict=True)
         axes.legend(
             handles,
             [shortened(label, _LABEL_CHARACTERS) for label in labels],
-            loc="upper right",
+            loc="lower right" if below else "upper right",
             ncols=_columns(list(labels)),
             **_LEGEND_STYLE,
         )

@@ -15,6 +15,7 @@ from .binning import Binning
 from .chapter import Chapter
 from .counts import counts_chapter
 from .distributions import distributions_chapter
+from .ranges import range_warnings
 from .root_files import write_root_files
 from .spectra import edges_of
 
@@ -30,10 +31,12 @@ def write_outputs(
     binnings = _binnings(declaration, yields)
     taken = [name for chapter in (fit, learning) if chapter for name in chapter.drawings]
     totals = {name: dataclasses.asdict(read) for name, read in yields.totals.items()}
+    from_data = fit.from_data if fit else {}
     chapters = [
+        Chapter(lambda _: [], summary=range_warnings(yields)),
         fit,
-        counts_chapter(yields),
-        distributions_chapter(declaration.title, yields, binnings, taken),
+        counts_chapter(yields, from_data),
+        distributions_chapter(declaration.title, yields, binnings, taken, from_data),
         learning,
         variations_chapter(yields),
         datasets_chapter(dataset_results(stage, totals), notes),
@@ -64,11 +67,10 @@ def _binnings(declaration: Declaration, yields: Yields) -> dict[str, Binning]:
         from ..learning import model_variables  # noqa: PLC0415
 
         variables = model_variables(declaration) | variables
-    binnings = {}
-    for name, histogram in yields.histograms.items():
-        shown = variables[name]
-        binnings[name] = Binning(edges_of(histogram), shown.label or name, shown.unit, shown.log)
-    return binnings
+    return {
+        name: Binning.of(edges_of(histogram), name, variables[name])
+        for name, histogram in yields.histograms.items()
+    }
 
 
 def _fit(stage: Run[Any], declaration: Declaration, yields: Yields) -> Chapter | None:

@@ -25,6 +25,8 @@ _LOWER_HEIGHT, _GAP = 0.19, 0.02
 _TICK_FONT, _LABEL_FONT = 14, 16
 _MAJOR_LENGTH, _MINOR_LENGTH = 8, 4
 _LABEL_CHARACTERS = 62
+_X_CHARACTERS, _Y_CHARACTERS = 7, 5
+"""Longer numbers at the ticks would run into each other, or into the label of the axis."""
 
 
 class Scale(NamedTuple):
@@ -79,7 +81,8 @@ def _add_panel(figure: Figure, bottom: float, top: float, x: Scale, y: Scale) ->
     axes.set_xlim(x.low, x.high)
     axes.set_ylim(y.low, y.high)
     is_flat = top < 0.5
-    x_ticks, y_ticks = _ticks(x, 7), _ticks(y, 4 if is_flat else 7, inner=is_flat)
+    x_ticks = _ticks(x, 7, _X_CHARACTERS)
+    y_ticks = _ticks(y, 4 if is_flat else 7, _Y_CHARACTERS, inner=is_flat)
     _draw_ticks(axes, x_ticks, y_ticks)
     _label_y(axes, y_ticks)
     if bottom == _BOTTOM:
@@ -95,7 +98,7 @@ def _add_panel(figure: Figure, bottom: float, top: float, x: Scale, y: Scale) ->
     )
 
 
-def _ticks(scale: Scale, most: int, *, inner: bool = False) -> _Ticks:
+def _ticks(scale: Scale, most: int, characters: int, *, inner: bool = False) -> _Ticks:
     """Return the ticks of an axis; ``inner`` ones keep clear of a neighbouring panel's."""
     if scale.log and scale.high > 8 * scale.low:
         return _log_ticks(scale, most)
@@ -107,7 +110,7 @@ def _ticks(scale: Scale, most: int, *, inner: bool = False) -> _Ticks:
     major = _within(major, scale, -1e-3 if inner else 1e-9)
     digits = max(0, -math.floor(math.log10(step) + 1e-9))
     labels = [f"{round(tick, digits) + 0:.{digits}f}" for tick in major]
-    if max(map(len, labels), default=0) > 7:
+    if max(map(len, labels), default=0) > characters:
         short = [_with_exponent(round(tick, digits)) for tick in major]
         labels = min(labels, short, key=lambda texts: len("".join(texts)))
     return _Ticks(major, major if scale.whole else _within(minor, scale), labels)

@@ -67,7 +67,7 @@ def processes_in(yields: Yields, region: str) -> list[str]:
 
 
 def smallest_first(yields: Yields) -> list[str]:
-    """Return the backgrounds in one order for all figures, in which a log axis shows all."""
+    """Return the backgrounds in one order for all figures, which gives them their colours."""
     counts, regions = Spectra(yields.regions), regions_of(yields)
     return sorted(
         yields.backgrounds,

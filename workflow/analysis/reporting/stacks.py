@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.typing import ColorType
 
 from ....stats.jackknife import Vector
 from ...wording import power_of_ten
@@ -33,7 +34,7 @@ class Stack:
 
     binning: Binning
     backgrounds: Mapping[str, Vector] = field(default_factory=dict)
-    """From the bottom up. Each has the colour of its place, so keep the order between figures."""
+    """Each has the colour of its place here, so keep the order between figures."""
     error: Vector | None = None
     """Of the sum of the backgrounds."""
     data: Vector | None = None
@@ -44,6 +45,8 @@ class Stack:
     data_label: str = "Data"
     counted: str = "Events"
     """What the bins count."""
+    warning: str = ""
+    """Written across the figure."""
 
     @property
     def total(self) -> Vector:
@@ -53,7 +56,10 @@ class Stack:
 
 def draw_stack(stack: Stack) -> Figure:
     """Return the figure, with a ratio panel if there are both data and backgrounds."""
-    stack = dataclasses.replace(stack, backgrounds=_at_most_ten(stack.backgrounds))
+    backgrounds = _at_most_ten(stack.backgrounds)
+    colours = dict(zip(backgrounds, _COLOURS, strict=False))
+    smallest_first = dict(sorted(backgrounds.items(), key=lambda item: item[1].sum()))
+    stack = dataclasses.replace(stack, backgrounds=smallest_first)
     stack = dataclasses.replace(stack, signals=_visible_signals(stack))
     has_ratio = stack.data is not None and bool(stack.backgrounds)
     figure = panels(
@@ -63,9 +69,10 @@ def draw_stack(stack: Stack) -> Figure:
         _ratios(stack) if has_ratio else None,
     )
     upper = figure.axes[0]
-    marks.legend(upper, list(zip(_labels(stack), _draw_events(upper, stack), strict=True)))
-    if not any(np.any(heights) for heights in _series(stack)):
-        upper.text(0.5, 0.4, "No entries", transform=upper.transAxes, ha="center", color="grey")
+    handles = _draw_events(upper, stack, colours)
+    marks.legend(upper, list(zip(_labels(stack), handles, strict=True)))
+    if stack.warning or not np.any(_series(stack)):
+        marks.warning(upper, stack.warning or "No entries in this range")
     if has_ratio:
         _draw_ratio(figure.axes[1], stack)
     return figure
@@ -89,17 +96,22 @@ def _series(stack: Stack, *, signals: bool = True) -> list[Vector]:
     return [events * stack.binning.factors for events in series]
 
 
-def _spans_decades(stack: Stack) -> bool:
-    """Whether a linear axis would press a quarter of the filled bins against the floor."""
+def _is_log(stack: Stack) -> bool:
+    """Whether the user asks for it, or a linear axis would press many bins against the floor."""
     heights = np.max(_series(stack, signals=False), axis=0)
     if not np.any(heights > 0):
         heights = np.max(_series(stack), axis=0)
     filled = heights[heights > 0]
-    return len(filled) > 1 and bool(filled.max() > 40 * np.quantile(filled, 0.25, method="lower"))
+    if not len(filled):
+        return False
+    if stack.binning.log_y is not None:
+        return stack.binning.log_y
+    share = 0.05 if stack.binning.log else 0.25  # A wide spectrum is drawn for its tails too.
+    return bool(filled.max() > 30 * np.quantile(filled, share, method="lower"))
 
 
 def _visible_signals(stack: Stack) -> dict[str, Vector]:
-    others, is_log = np.max(_series(stack, signals=False), axis=0), _spans_decades(stack)
+    others, is_log = np.max(_series(stack, signals=False), axis=0), _is_log(stack)
     signals = {}
     for name, events in stack.signals.items():
         peak, power = np.max(events * stack.binning.factors), 0
@@ -129,7 +141,7 @@ def height_scale(stack: Stack, *, lower: bool) -> Scale:
     high = max(float(np.max(heights)) for heights in tops)
     free = max(1 - marks.legend_height(_labels(stack)) / _PANEL_HEIGHTS[lower], 0.3)
     label = stack.binning.height_label(stack.counted)
-    if _spans_decades(stack):
+    if _is_log(stack):
         others = np.max(_series(stack, signals=False), axis=0)
         filled = others[others > 0] if np.any(others > 0) else series[series > 0]
         low = max(float(filled.min()) / 3, high * 1e-10)
@@ -138,17 +150,17 @@ def height_scale(stack: Stack, *, lower: bool) -> Scale:
     return Scale(low, low + ((high or -low or 1) - low) / free, label)
 
 
-def _draw_events(axes: Axes, stack: Stack) -> list[Artist]:
+def _draw_events(axes: Axes, stack: Stack, colours: Mapping[str, ColorType]) -> list[Artist]:
     """Draw the upper panel, and return what stands for each of :func:`_labels`."""
     edges, factors = stack.binning.shown_edges, stack.binning.factors
     handles: list[Artist] = []
     tops = np.cumsum([0 * factors, *stack.backgrounds.values()], axis=0) * factors
-    for place, (low, high) in enumerate(pairwise(tops)):
+    for name, (low, high) in zip(stack.backgrounds, pairwise(tops), strict=True):
         # A negative yield takes from what lies below it, so that the stack ends at the total.
         ceiling = np.maximum(tops[-1], 0)
         floor = np.minimum(tops[-1], 0)
         shown = np.clip([low, np.where(tops[-1] < 0, high, np.maximum(high, low))], floor, ceiling)
-        handles.insert(0, marks.area(axes, edges, *shown, facecolor=_COLOURS[place]))
+        handles.insert(0, marks.area(axes, edges, *shown, facecolor=colours[name]))
     if stack.backgrounds and stack.error is not None:
         error = stack.error * factors
         handles.append(marks.area(axes, edges, tops[-1] - error, tops[-1] + error, **_BAND))
@@ -176,10 +188,12 @@ def _inverse_total(stack: Stack) -> Vector:
 
 
 def _ratios(stack: Stack) -> Scale:
+    """Return the narrowest of some ranges that holds all error bars and the band."""
     assert stack.data is not None
-    ratios = (stack.data * _inverse_total(stack))[stack.total > 0]
-    spread = np.quantile(np.abs(ratios - 1), 0.9) if len(ratios) else 1
-    reach = next((reach for reach in (0.13, 0.28, 0.65) if 1.2 * spread < reach), None)
+    band = [] if stack.error is None else [stack.total + stack.error]
+    ends = np.array([*marks.poisson_interval(stack.data), *band]) * _inverse_total(stack)
+    spread = np.abs(ends - 1)[:, stack.total > 0].max(initial=0)
+    reach = next((reach for reach in (0.13, 0.28, 0.65) if 0 < spread < reach), None)
     low, high = (1 - reach, 1 + reach) if reach else (0, 2.4)
     return Scale(low, high, "Data / pred.")
 

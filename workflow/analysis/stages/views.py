@@ -95,7 +95,7 @@ class Views(Declaration):
         return View(declaration, tuple(sorted(expression_files(declaration))))
 
     def _variables(self, binned: Collection[str]) -> dict[str, Variable]:
-        unlabelled: Mapping[str, Any] = {"label": "", "unit": ""}
+        unlabelled: Mapping[str, Any] = {"label": "", "unit": "", "log_y": None}
         one_bin = {**unlabelled, "bins": (1, 0.0, 1.0), "edges": None, "log": False}
         return {
             name: variable.model_copy(update=unlabelled if name in binned else one_bin)

@@ -8,6 +8,7 @@ import numpy as np
 from .....stats.errors import StatsError
 from .....stats.jackknife import Vector, ratio
 from ...declaration.fit import Abcd
+from ...reporting.ranges import range_warning
 from .binning import Binning
 from .components import Channel, Component, FreeFactor
 from .from_data import abcd_components, leftover, transfer_components
@@ -100,9 +101,11 @@ def _with_unsimulated(templates: Templates, channel: Channel) -> Channel:
     events = channel.events
     filled = np.flatnonzero(events > 0)
     if not len(filled):
+        mend = range_warning(templates.yields, channel.variable, [channel.region]) or (
+            "Loosen its cut, simulate more events, or take the background from data."
+        )
         raise StatsError(
-            f"The fitted bins of the region {channel.region!r} hold no background. Loosen its cut, "
-            "simulate more events, or take the background from data."
+            f"The fitted bins of the region {channel.region!r} hold no background. {mend}"
         )
     others = [
         templates.nominal(n, channel.region, channel.variable) for n in templates.yields.signals

@@ -62,22 +62,42 @@ def p_values(points: Sequence[PointLimit], parameter: str, title: str, mass_unit
     """Draw the local p-values against a parameter, and those that the theory would give."""
     x = np.array([point.parameters[parameter] for point in points])
     tests = [point.local_significance for point in points]
-    observed = np.array([test and max(test.p_value, _LEAST_P_VALUE) for test in tests], float)
+    true = np.array([test and test.p_value for test in tests], float)
+    observed = np.maximum(true, _LEAST_P_VALUE)
     expected = ndtr(-np.array([point.expected_significance for point in points], float))
-    low = min(np.nanmin([*observed, 1]) / 10, 3e-4)
+    least = min(np.nanmin([*observed, 1]), 1e-3)
+    low = least**1.22  # The legend stands below the least p-value.
     along = _along(x, parameter_label(parameter, mass_unit))
-    figure = panels(title, along, Scale(low, low**-0.2, "Local p-value", log=True))
+    figure = panels(title, along, Scale(low, 1, "Local p-value", log=True))
     [axes] = figure.axes
-    sigmas = np.flatnonzero(ndtr(-np.arange(12.0)) > 2 * low)
-    for sigma in sigmas.tolist():
-        marks.curve(axes, np.array(along[:2]), np.full(2, ndtr(-sigma)), c="grey", ls=":", lw=1)
-        place = (1.005, ndtr(-sigma), f"{sigma}σ")
-        axes.text(*place, transform=axes.get_yaxis_transform(), c="grey", va="center", size=11)
+    _sigma_lines(axes, least)
     entries = [("Observed", _dotted_line(axes, x, observed))]
+    is_less = (true < observed) | [bool(test and test.is_bound) for test in tests]
+    if is_less.any():
+        style = {"c": "crimson", "ls": "", "marker": "v", "ms": 10}
+        entries.append(
+            ("Smaller than drawn", marks.curve(axes, x[is_less], observed[is_less], **style))
+        )
+    best = int(np.nanargmin(true))
+    if is_less[best] and (test := tests[best]) and test.significance:
+        text = "≥ " * test.is_bound + f"{test.significance:.1f}σ"
+        place = x[best], observed[best]
+        axes.annotate(text, place, (0, -20), textcoords="offset points", c="crimson", ha="center")
     if np.any(expected > low):
         entries.append(("Expected with signal", marks.curve(axes, x, expected, c=_THEORY, ls="--")))
-    marks.legend(axes, entries)
+    marks.legend(axes, entries, below=True)
     return figure
+
+
+def _sigma_lines(axes: Axes, least: float) -> None:
+    """Mark the whole significances down to a p-value, but none whose label would touch the last."""
+    last, gap = np.inf, least**0.05
+    for sigma in range(12):
+        if least <= (height := ndtr(-sigma)) < last * gap:
+            marks.curve(axes, np.array(axes.get_xlim()), np.full(2, height), c="grey", ls=":", lw=1)
+            place = (1.005, height, f"{sigma}σ")
+            axes.text(*place, transform=axes.get_yaxis_transform(), c="grey", va="center", size=11)
+            last = height
 
 
 def limit_map(

@@ -12,12 +12,22 @@ from ....page import Picture, Section, Table
 from ....wording import ABSENT
 from ...reporting.chapter import Chapter
 from ...reporting.names import distinct, file_stem
-from ..results import MEDIAN, NOTABLE_TREATMENT, Exclusion, FitResult, PointLimit, Significance
+from ..results import (
+    MEDIAN,
+    NOTABLE_TREATMENT,
+    Exclusion,
+    FitResult,
+    GlobalSignificance,
+    PointLimit,
+    Significance,
+)
 from ..scan import by_process, scanned_parameters
 from . import figures
 
 _MOST_HEADLINES, _MOST_NAMED = 3, 6
 _NOTABLE_LOSS = 0.1
+_COMMON = 0.3
+"""A global p-value above this is given as a probability, and not as about 0σ."""
 MASS_UNIT = "GeV"
 """That of a dataset's mass."""
 
@@ -53,7 +63,10 @@ def _drawings(result: FitResult, quantity: str, mass_unit: str) -> dict[str, tup
             drawings[f"limits{suffix}"] = f"Upper limits on {process}.", drawing
             if any(point.local_significance for point in points):
                 drawing = partial(figures.p_values, points, scanned[0], process, mass_unit)
-                drawings[f"p-values{suffix}"] = "The local p-values without signal.", drawing
+                caption = "The local p-values without signal."
+                if not all(point.local_significance for point in points):
+                    caption += " Points without an observed limit have none."
+                drawings[f"p-values{suffix}"] = caption, drawing
         elif len(scanned) == 2 and any(point.strength(observed=False) for point in points):
             drawing = partial(figures.limit_map, points, scanned, title, mass_unit)
             drawings[f"limits{suffix}"] = f"The limits on {process}, over the theory.", drawing
@@ -75,16 +88,31 @@ def _summary(result: FitResult, mass_unit: str) -> Iterator[str]:
         yield _exclusion(process, exclusion, level, mass_unit)
     if overall := result.global_significance:
         local = limits[overall.point].local_significance
-        among = f", and {_sigmas(overall)} among {overall.points} points" * (overall.points > 1)
         if local and local.significance != 0:
-            yield f"The largest excess is at {overall.point}: {_sigmas(local)} local{among}."
+            elsewhere = _look_elsewhere(overall) * (overall.points > 1)
+            yield f"The largest excess is at {overall.point}: {_sigmas(local)} local.{elsewhere}"
         else:
             yield "No point has an excess."
     yield from _grouped({name: [p.unavailable] for name, p in limits.items() if p.unavailable})
     if lost := [name for name, point in limits.items() if point.signal_outside > _NOTABLE_LOSS]:
         yield f"Over {_NOTABLE_LOSS:.0%} of the signal lies outside the fit for {_names(lost)}."
-    if helped := [n for n, p in limits.items() if (p.untreated_ratio or 1) > NOTABLE_TREATMENT]:
-        yield f"Smoothing or pruning strengthens the limit of {_names(helped)}; see Limits."
+    ratios = {name: point.untreated_ratio or 1 for name, point in limits.items()}
+    if helped := [name for name, ratio in ratios.items() if ratio > NOTABLE_TREATMENT]:
+        size = "up to " * (len(helped) > 1) + f"{max(ratios.values()) - 1:.0%}"
+        yield (
+            f"Without smoothing and pruning of the variations, the expected limit of "
+            f"{_names(helped)} is {size} weaker. smooth = false and prune = 0 in [fit] turn "
+            "them off."
+        )
+
+
+def _look_elsewhere(overall: GlobalSignificance) -> str:
+    if overall.p_value > _COMMON:
+        return (
+            f" Without signal, so large an excess at one of the {overall.points} points is common: "
+            f"its probability is {'up to ' * overall.is_bound}{overall.p_value:.0%}."
+        )
+    return f" Its global significance over the {overall.points} points is {_sigmas(overall)}."
 
 
 def _exclusion(process: str, exclusion: Exclusion, level: str, mass_unit: str) -> str:

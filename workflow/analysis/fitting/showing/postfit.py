@@ -22,6 +22,10 @@ from ..results import Estimate, FitResult, Ranking, RegionYields, Treated
 _MOST_PULLS = 40
 _NOTABLE_PULL = 1.5
 """The parameters of single bins are drawn only beyond it."""
+_NAMES = (
+    "simulation_REGION[i] is the statistical error of the simulated background in bin i, and "
+    "signal_simulation that of the signal. A free factor is drawn as its value less 1."
+)
 _Captioned = dict[str, tuple[str, Drawing]]
 
 
@@ -30,7 +34,7 @@ def postfit_chapter(
 ) -> Chapter:
     """Return what the fit of the shown point did.
 
-    The simulated backgrounds are stacked in ``order``, and so keep the other figures' colours.
+    The simulated backgrounds take their colours in ``order``, as in the other figures.
     """
     captioned = _region_drawings(result, variables, order)
     if result.ranking:
@@ -73,11 +77,11 @@ def _region_drawings(
     stems = distinct(f"fit-{file_stem(r.region)}-{file_stem(r.variable)}" for r in result.regions)
     drawings: _Captioned = {}
     for region, stem in zip(result.regions, stems, strict=True):
-        shown = variables[region.variable]
         state = "post-fit" if result.fitted_to else "pre-fit"
         role = "" if region.is_fitted else " (validation)"
+        role += " (blind)" * (region.data is None and bool(result.fitted_to))
         stack = Stack(
-            Binning(np.array(region.edges), shown.label or region.variable, shown.unit, shown.log),
+            Binning.of(np.array(region.edges), region.variable, variables[region.variable]),
             {name: np.array(region.backgrounds[name]) for name in (*order, *region.backgrounds)},
             np.array(region.error),
             None if region.data is None else np.array(region.data),
@@ -103,7 +107,7 @@ def _parameter_drawings(ranking: Ranking, shown: str | None) -> _Captioned:
     if np.any([row[2:] for row in rows]):
         values, errors, *impacts = np.array(rows).T
         results = RankingResults(values, errors, list(ranking.impacts), *impacts)
-        caption = f"The strength of {shown}, refitted with each parameter moved by ±1σ."
+        caption = f"The strength of {shown}, refitted with each parameter moved by ±1σ. {_NAMES}"
         drawings["fit-ranking"] = caption, partial(fit_figures.impacts, results)
     return drawings
 
