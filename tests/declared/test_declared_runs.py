@@ -273,7 +273,7 @@ def test_an_edit_redoes_only_what_depends_on_it(rarefind, samples, tmp_path):
     assert redone(search) == []
     for old, new, stages in (
         ('label = "m"', 'label = "mass"', ["report"]),
-        ('label = "m"', 'log_y = true, label = "m"', ["report"]),
+        ('label = "mass"', 'log_y = true, label = "mass"', ["report"]),
         ("free = ", "uncertainties = {luminosity = 0.02}\nfree = ", ["fit", "report"]),
         ("[30, 50, 100]", "[30, 60]", ["fill", "report"]),
         ("[5, 50,", "[2, 50,", ["fill", "fit", "report"]),

@@ -171,6 +171,8 @@ def _table(process: str, points: Mapping[str, PointLimit], level: float) -> Tabl
     }
     columns = {name: cells for name, cells in columns.items() if set(cells) != {ABSENT}}
     caption = f"Upper limits on {process} at {_level(level)}, in {rows[0].unit}"
+    if len(set(columns.get("Method", ()))) == 1:  # The table is too wide for a page as it is.
+        caption += f" ({columns.pop('Method')[0]})"
     return Table(caption, ["Signal", *columns], list(zip(points, *columns.values(), strict=True)))
 
 
