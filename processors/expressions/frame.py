@@ -41,6 +41,10 @@ class Frame:
         self.is_tolerant = False
         self.notes: dict[object, Any] = {}
         """What a Python function keeps for these events."""
+        self.chunk_notes: dict[object, Any] = {}
+        """What is kept for all frames of the chunk."""
+        self.tolerated: set[str] = set()
+        """The corrections and factors that a tolerant frame of the chunk has found unknown."""
         self._chunk_length = len(source)
         self._tables: dict[Table, _Rows] = {}
         self._inherited: tuple[dict[Table, _Rows], ...] = ()

@@ -200,6 +200,23 @@ def test_only_selected_events_must_lie_in_a_corrections_range(tmp_path, factors)
 
 
 @pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        ("events.Muon[0].pt", "is missing"),
+        ("default(correction('narrow.json', 'narrow', events.x), 1)", "has no value"),
+    ],
+)
+def test_a_stand_in_of_the_cutflow_never_weights_a_selected_event(tmp_path, value, message):
+    data = {"nodetype": "binning", "input": "x", "edges": [0.0, 2.0], "content": [1.1]}
+    data["flow"] = "error"
+    write_corrections(tmp_path / "narrow.json", correction("narrow", data, x="real"))
+    factor = f'events.scale_factors = [{{name = "f", value = "{value}"}}]\n'
+    cuts = '[cuts]\nfirst = "events.x > 0.5"\nsecond = "events.x > 1"'
+    with pytest.raises(InputError, match=message):
+        yields_of(tmp_path, NORMALISED + factor + cuts, a=SAMPLE)
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         (PILEUP + 'up = "upp"', "no value 'upp'"),

@@ -143,6 +143,7 @@ class _Lookup:
                         f"event: {error}. Select the objects that it covers first, or keep the "
                         "input in its range with clip(x, low, high)."
                     ) from None
+                frame.tolerated.add(self.loaded.name)
                 if len(rows) == 1:
                     valid[rows] = False
                 else:

@@ -56,7 +56,7 @@ def kernel_for(table: Table, dtype_of: Callable[[Table], np.dtype[Any]]) -> Kern
         elif table.domain:
             loop.collect(rows)
         else:
-            loop.write(loop.event, [loop.writer.number(node) for node in table.values])
+            loop.write(loop.event, loop.writer.numbers(table.values))
     code.leave(code.get(rows))
     kernel = Kernel(compiled(code.text()), arguments.slots, arguments.dtypes, loop.writer.refusals)
     table.kernels.append(kernel)

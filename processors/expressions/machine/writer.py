@@ -2,7 +2,7 @@
 
 import math
 from collections import ChainMap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
@@ -45,6 +45,12 @@ class Writer:
             write = getattr(self, f"_write_{node.operation}", self._elementwise)
             self._known[node, item.value] = write(node, item)
         return self._known[node, item.value]
+
+    def numbers(self, nodes: Sequence[Node]) -> list[Number]:
+        """Return values of the event. Those of one object share their work, as px and py do."""
+        if all(node.operation == "take" and node.inputs[1] is nodes[0].inputs[1] for node in nodes):
+            return self._taken(nodes, Number(""))
+        return [self.number(node) for node in nodes]
 
     @contextmanager
     def items(self, domain: Domain) -> Iterator[Number]:
@@ -162,13 +168,18 @@ class Writer:
         return Number(value, self._arguments.element(Array(table, "valid", column), row, "bool"))
 
     def _write_take(self, node: Node, item: Number) -> Number:
-        values, place = node.inputs[0], self.number(node.inputs[1], item)
+        return self._taken([node], item)[0]
+
+    def _taken(self, nodes: Sequence[Node], item: Number) -> list[Number]:
+        """Return values at one place, within one test of whether that is missing."""
+        place = self.number(nodes[0].inputs[1], item)
         if place.valid == "true":
-            return self.number(values, place)
-        assign, result = self._outcome(node)
+            return [self.number(node.inputs[0], place) for node in nodes]
+        outcomes = [self._outcome(node) for node in nodes]
         with self._when(place.valid):
-            assign(self.number(values, place._replace(valid="true")))
-        return result()
+            for node, (assign, _) in zip(nodes, outcomes, strict=True):
+                assign(self.number(node.inputs[0], place._replace(valid="true")))
+        return [result() for _, result in outcomes]
 
     def _write_joined(self, node: Node, item: Number) -> Number:
         half, place = len(node.inputs) // 2, item.value

@@ -52,8 +52,9 @@ class Filler:
             shown = passing.where(~nominal.blinded(passing))
             passing, hidden = shown, len(passing) - len(shown)
         weighting = self.plan.weightings[NOMINAL]
+        earlier = self._earlier_weights(steps)  # First, so that their factors serve later ones.
         weight = weighting.nominal(passing)
-        self._count(filled, steps, weight, hidden)
+        self._count(filled, steps, [*earlier, weight][: len(steps)], hidden)
         filled.weight_sums = weighting.sums(events, accepted)
 
         varied = weighting.varied(passing) if weighting.labels else None
@@ -90,14 +91,20 @@ class Filler:
         )
 
     def _count(
-        self, filled: Filled, steps: Sequence[Frame], last: Vector | None, hidden: int
+        self, filled: Filled, steps: Sequence[Frame], weights: Sequence[Vector | None], hidden: int
     ) -> None:
         """Fill the cutflow. The hidden events leave every row, or a difference would count them."""
         events = np.array([len(step) - hidden for step in steps])
         filled.cutflow_events[...] = events
         if self.sample.is_data:
             filled.cutflow[...] = np.column_stack([events, events])
-            return
+        else:
+            filled.cutflow[...] = np.array([*map(_sums, weights, events)])
+
+    def _earlier_weights(self, steps: Sequence[Frame]) -> list[Vector | None]:
+        """Return the weights in the cutflow's first row, and in those between it and the last."""
+        if self.sample.is_data:
+            return []
         weighting = self.plan.weightings[NOMINAL]
         weights = [weighting.generated(steps[0])]
         if between := steps[1:-1]:
@@ -108,8 +115,7 @@ class Filler:
                 by_entry = np.empty(len(between[0].source))
                 by_entry[between[0].entries] = early
                 weights += [by_entry[step.entries] for step in between]
-        weights += [last] * (len(steps) > 1)
-        filled.cutflow[...] = np.array([*map(_sums, weights, events)])
+        return weights
 
 
 class _Cutter:

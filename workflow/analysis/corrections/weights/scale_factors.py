@@ -66,7 +66,23 @@ class CompiledFactor:
         """All that it computes."""
         return [*self.values.values(), *([self.count] if self.count else [])]
 
-    def product(self, frame: Frame, side: str = NOMINAL, *, final: bool = True) -> Vector:
+    def nominal(self, frame: Frame, *, final: bool = True) -> Vector:
+        """Return the nominal :meth:`product`, which is computed once for an event of the chunk.
+
+        The cutflow and all energy variations that do not change the factor share it.
+        """
+        if (key := (self.values[NOMINAL], self.count)) not in frame.chunk_notes:
+            frame.chunk_notes[key] = np.full(len(frame.source), np.nan)
+        by_entry = frame.chunk_notes[key]
+        factors: Vector = by_entry[frame.entries]
+        if (is_new := np.isnan(factors)).any():
+            new = frame.where(is_new)
+            factors[is_new] = products = self.product(new, NOMINAL, final=final)
+            if final or not frame.tolerated:  # A stand-in must not hide a later error.
+                by_entry[new.entries] = products
+        return factors
+
+    def product(self, frame: Frame, side: str, *, final: bool = True) -> Vector:
         """Return each event's factor. Unless ``final``, one that cannot be known is 1."""
         if self.count is None or self.values[side].is_list:
             factors, offsets = self._factors(frame, side, final=final)
@@ -81,7 +97,10 @@ class CompiledFactor:
         factors = factors.astype(np.float64, copy=False)
         if not final:
             is_known = np.isfinite(factors) & (factors >= 0)
-            return np.where(is_known if valid is None else is_known & valid, factors, 1), offsets
+            if valid is not None or not is_known.all():
+                frame.tolerated.add(self.name)
+                factors = np.where(is_known if valid is None else is_known & valid, factors, 1)
+            return factors, offsets
         if valid is not None:
             raise PlacedError(
                 f"The scale factor {self.name!r} is missing in an event that passes the cuts. Cut "

@@ -149,7 +149,7 @@ class Weighting:
     def _parts(self, frame: Frame, *, final: bool = True) -> list[Vector | None]:
         """Return the factors of the weight: the generator's, the others, the scale factors."""
         others = [_factor(frame, term, final=final) for term in self._weight.others]
-        factors = [factor.product(frame, final=final) for factor in self._factors]
+        factors = [factor.nominal(frame, final=final) for factor in self._factors]
         return [self.generated(frame), *others, *factors]
 
     def _divided(
