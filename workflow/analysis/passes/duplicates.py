@@ -36,7 +36,9 @@ _OVERLAPS = "overlaps.json"
 """The pairs of datasets that share collisions."""
 _EVENTS_IN_MEMORY = 2_000_000
 _IDENTITY, _ENTRY, _CONTENT = range(3)
-"""The rows of a piece, which is sorted by identity."""
+"""The rows of a piece, which is sorted by the identities' buckets."""
+_BUCKETS, _BUCKET = 2**16, 2**48
+"""Their number and width. NumPy sorts 16 bits by counting, several times as fast as 64."""
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,9 @@ class _Numbers:
             return [], sums_of(step, None)
         entries = np.flatnonzero(self._acceptance(source.catalogue, step.sample)(Frame(source)))
         identity = source.identity()[entries]
-        order = np.argsort(identity)
+        order = np.argsort((identity // _BUCKET).astype(np.uint16), kind="stable")
         entries = entries[order]
-        rows = [identity[order], (entries + step.start).astype(np.uint64)]
+        rows = [identity[order], (entries + step.start).view(np.uint64)]
         if witness := _witness(source.catalogue):
             rows.append(_sum_by_event(source, witness)[entries].view(np.uint64))
         np.save(content := io.BytesIO(), np.array(rows))
@@ -124,9 +126,9 @@ def _entry(table: object, sample: Sample) -> object:
 
 
 def _ranges(events: int) -> Iterator[tuple[int, int]]:
-    """Cut the identities, which are uniform, into ranges that fit the memory. Both ends count."""
-    parts = max(math.ceil(events / _EVENTS_IN_MEMORY), 1)
-    edges = [2**64 * part // parts for part in range(parts + 1)]
+    """Cut the identities, which are uniform, into whole buckets that fit the memory. Ends count."""
+    parts = min(max(math.ceil(events / _EVENTS_IN_MEMORY), 1), _BUCKETS)
+    edges = [_BUCKETS * part // parts * _BUCKET for part in range(parts + 1)]
     return ((low, stop - 1) for low, stop in pairwise(edges))
 
 
