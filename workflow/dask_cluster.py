@@ -3,12 +3,12 @@
 import asyncio
 import contextlib
 import functools
-import importlib
 import logging
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError, Executor, Future
+from importlib import import_module
 from typing import Any
 
 import cloudpickle
@@ -114,7 +114,8 @@ def _entry_point(module: str, releases: Mapping[str, str]) -> Callable[[bytes], 
     """Return a closure: it travels by value, so even a worker without rarefind can start it."""
 
     def enter(task: bytes) -> object:
-        return importlib.import_module(module).run_task(releases, task)
+        # For a module named here, cloudpickle would search all loaded modules at every task.
+        return import_module(module).run_task(releases, task)
 
     return enter
 
@@ -132,6 +133,7 @@ def connect(scheduler: Any, workers: int) -> Iterator[DaskExecutor]:
                 threads_per_worker=1,
                 dashboard_address=None,
                 memory_limit=0,
+                scheduler_sync_interval=60,  # It only repeats the cluster's name.
                 silence_logs=logging.CRITICAL,
             )
         )
