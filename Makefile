@@ -52,5 +52,5 @@ $(INSTALLED): requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --only-binary :all: -r requirements.txt
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
-	$(BIN)/python -m compileall -q $(FOLDERS)
+	$(BIN)/python -m compileall -q interface $(FOLDERS)
 	touch $@

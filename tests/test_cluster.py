@@ -70,7 +70,7 @@ def test_chunks_members_and_toys_are_spread_and_give_the_local_result(cluster, t
         client.wait_for_workers(2, timeout=120)
         with distributed.get_task_stream(client) as stream:
             remote = toy.run("remote", "dask", scheduler=cluster, **settings)
-    for tasks in ("or_error", "first_weights|fit_shard|summed_loss", "test_block"):
+    for tasks in ("or_unreadable", "first_weights|fit_shard|summed_loss", "test_block"):
         assert len({each["worker"] for each in stream.data if re.match(tasks, each["key"])}) == 2
     assert sum(each["key"].startswith("fit_shard") for each in stream.data) == 4 * 3
     assert str(os.getpid()) not in toy.chunks_begun()

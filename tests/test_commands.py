@@ -100,13 +100,14 @@ def test_misspelt_options(refusal, arguments, message):
 
 
 def test_the_wheel_holds_every_source_and_data_file(tmp_path):
-    folders = ("analyses", "models", "processors", "simulation", "stats", "workflow")
+    folders = ("analyses", "models", "processors", "simulation", "stats", "workflow", "interface")
     source = tmp_path / "source"
     for folder in folders:
         shutil.copytree(
             ROOT / folder, source / folder, ignore=shutil.ignore_patterns("__pycache__")
         )
-    expected = {f"rarefind/{path.relative_to(source).as_posix()}" for path in source.rglob("*.*")}
+    names = (path.relative_to(source).as_posix() for path in source.rglob("*.*"))
+    expected = {f"rarefind/{name.removeprefix('interface/')}" for name in names}
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     subprocess.run(

@@ -131,7 +131,8 @@ def connect(scheduler: Any, workers: int) -> Iterator[DaskExecutor]:
             distributed.LocalCluster(  # type: ignore[no-untyped-call]
                 n_workers=workers,
                 threads_per_worker=1,
-                dashboard_address=None,
+                # Even without a dashboard it would take port 8787, which another run may hold.
+                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
                 memory_limit=0,
                 scheduler_sync_interval=60,  # It only repeats the cluster's name.
                 silence_logs=logging.CRITICAL,
