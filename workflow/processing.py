@@ -38,7 +38,7 @@ def opened(
     keep: Collection[str] = (),
 ) -> Iterator[tuple[Pool, dict[Source, EventFile]]]:
     """Yield a pool and the checked files. By default, a small job gets no workers."""
-    if execution.executor or execution.workers or execution.scheduler or len(sources) > FEW_FILES:
+    if execution.is_chosen or len(sources) > FEW_FILES:
         with executors.start(execution) as pool:
             yield pool, inspect_all(pool, sources, parts, layout, keep=keep)
         return

@@ -109,17 +109,6 @@ class Plan:
         return reads_of(terms).union(self.acceptance.reads, *weights)
 
 
-def nominal_selection(
-    declaration: Declaration,
-    corrections: Corrections,
-    catalogue: Catalogue,
-    sample: Sample,
-    scorers: Scorers,
-) -> Selection:
-    """Return the selection without any variation."""
-    return Selection.of(corrections.scopes(catalogue, sample)[NOMINAL], declaration, scorers)
-
-
 def all_variables(declaration: Declaration) -> dict[str, Variable]:
     """Return the declared variables, and one for each score that is not among them."""
     scores = model_variables(declaration).items()
